@@ -1,0 +1,73 @@
+# `make help` lists the targets. build, run and test need only Go and make.
+
+GO       ?= go
+LISTEN   ?= 127.0.0.1:4242
+FUZZTIME ?= 30s
+# Flags for a benchmark scenario, such as ARGS='-hosts 120 -servers halite,victoria-metrics'.
+ARGS     ?=
+
+LINT_VERSION := v2.15.0
+GOLANGCI     ?= $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+# The race detector needs cgo, which Go turns off where it finds no C compiler.
+RACE = $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
+
+SCENARIOS := ingest size query crash scale lookup disturb overload
+
+.PHONY: build run test test-e2e lint fuzz bench $(SCENARIOS:%=bench-%) bench-query-more bench-lifecycle help
+# Benchmarks must not share the machine.
+.NOTPARALLEL:
+
+build: ## Build ./halite
+	$(GO) build -o halite ./cmd/halite
+
+run: build ## Build and start a server that stores its own metrics
+	@echo "Halite keeps its data in ./halite-data; Ctrl-C stops it. In another terminal, try:"
+	@echo
+	@echo "    ./halite query 'process_resident_memory_bytes'"
+	@echo "    curl 'http://$(LISTEN)/api/v1/query?query=go_goroutines'"
+	@echo
+	@echo "Prometheus can remote-write to http://$(LISTEN)/api/v1/write, and Grafana can use"
+	@echo "http://$(LISTEN) as a Prometheus data source."
+	@echo
+	@./halite serve --listen $(LISTEN) --self-monitor
+
+test: ## Run the tests, with the race detector where there is a C compiler
+	$(GO) test $(RACE) -timeout 20m ./...
+	$(GO) -C bench test $(RACE) ./...
+
+test-e2e: ## Install the peers and test the binary against them
+	peers=$$(bench/peers.sh) && PATH="$$peers:$$PATH" $(GO) test -tags e2e -count=1 ./e2e/...
+
+lint: $(GOLANGCI) ## Run golangci-lint on both modules
+	$(GOLANGCI) run ./...
+	cd bench && $(GOLANGCI) run ./...
+
+$(GOLANGCI):
+	GOBIN=$(@D) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+fuzz: ## Run every fuzz target for FUZZTIME (30s)
+	@set -e; for package in $$($(GO) list ./...); do \
+		listed=$$($(GO) test -list '^Fuzz' $$package); \
+		for target in $$(echo "$$listed" | grep '^Fuzz'); do \
+			echo "$$package: $$target"; \
+			$(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done
+
+measure = peers=$$(bench/peers.sh) && $(GO) -C bench run . $(1) -bin "$(CURDIR):$$peers" $(ARGS)
+
+bench: bench-ingest bench-size bench-query bench-crash ## Measure Halite beside VictoriaMetrics and Prometheus
+
+$(SCENARIOS:%=bench-%): bench-%: build
+	$(call measure,$*)
+
+bench-query-more: build
+	$(call measure,query -jobs prometheus -queries queries-prometheus.tsv)
+
+bench-lifecycle:
+	$(GO) test -run '^$$' -bench Lifecycle -benchtime 1x -timeout 1h ./regions $(ARGS)
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@echo "make bench-NAME Run one scenario of bench/README.md: $(SCENARIOS) query-more lifecycle"
