@@ -1,0 +1,230 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// Defaults for the zero values of Options.
+const (
+	DefaultMemory    = 1 << 30
+	DefaultTimeout   = 2 * time.Minute
+	DefaultSlowQuery = 5 * time.Second
+)
+
+// slowKept is how many finished slow queries are remembered.
+const slowKept = 50
+
+// Options are the limits of a Controller. Zero values are the defaults.
+type Options struct {
+	Memory      int64         // bytes for all queries together
+	QueryMemory int64         // bytes for one query; three quarters of Memory by default
+	Timeout     time.Duration // from arrival to the last byte of the reply
+	SlowQuery   time.Duration // queries that take as long are logged
+	Concurrency int           // small queries at once; eight for each core by default
+	Logger      *slog.Logger
+	Registerer  prometheus.Registerer
+}
+
+func (o Options) withDefaults() Options {
+	o.Memory = cmp.Or(o.Memory, DefaultMemory)
+	o.QueryMemory = min(cmp.Or(o.QueryMemory, o.Memory/4*3), o.Memory)
+	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
+	o.SlowQuery = cmp.Or(o.SlowQuery, DefaultSlowQuery)
+	o.Concurrency = cmp.Or(o.Concurrency, 8*runtime.GOMAXPROCS(0))
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	return o
+}
+
+// A Controller admits and watches queries. It is safe for concurrent use.
+type Controller struct {
+	opts     Options
+	lanes    [numSizes]lane
+	reserved atomic.Int64 // bytes, over all queries
+	metrics  *metrics
+
+	mu struct {
+		sync.Mutex
+		lastID  uint64
+		running map[uint64]*Query
+		slow    []Info // oldest first
+	}
+}
+
+// New returns a Controller with the given limits.
+func New(opts Options) *Controller {
+	c := &Controller{opts: opts.withDefaults()}
+	c.mu.running = map[uint64]*Query{}
+	c.lanes[small].slots = c.opts.Concurrency
+	c.lanes[medium].slots = max(1, c.opts.Concurrency/4)
+	c.lanes[large].slots = max(1, c.opts.Concurrency/8)
+	c.metrics = newMetrics(c)
+	return c
+}
+
+// Options returns the limits in force, with the defaults filled in.
+func (c *Controller) Options() Options { return c.opts }
+
+// A Request describes a query to the Controller.
+type Request struct {
+	Kind    string // the endpoint; it becomes a metric label
+	Table   string
+	Client  string
+	Text    string // the expression or the selectors
+	Start   time.Time
+	End     time.Time
+	Step    time.Duration
+	Timeout time.Duration // shortens the Controller's if positive
+	Explain bool          // keep the plan
+}
+
+// Start registers a query and waits for its turn. The context that it returns
+// carries the Query, and ends at the timeout or when the query is stopped.
+// Unless there is an error, the caller must call Finish.
+func (c *Controller) Start(ctx context.Context, req Request) (context.Context, *Query, error) {
+	if req.Timeout <= 0 || req.Timeout > c.opts.Timeout {
+		req.Timeout = c.opts.Timeout
+	}
+	q := &Query{controller: c, request: req, arrived: time.Now(), finished: make(chan struct{})}
+	ctx, q.stopTimer = context.WithDeadlineCause(ctx, q.arrived.Add(req.Timeout), TimeoutError(req.Timeout))
+	ctx, q.stop = context.WithCancelCause(ctx)
+	q.ctx = context.WithValue(ctx, contextKey{}, q)
+
+	c.mu.Lock()
+	c.mu.lastID++
+	q.id = c.mu.lastID
+	c.mu.running[q.id] = q
+	c.mu.Unlock()
+
+	if err := q.moveTo(small); err != nil {
+		q.Finish(err)
+		return nil, nil, err
+	}
+	return q.ctx, q, nil
+}
+
+// Finish ends q with the given outcome and frees all that it holds. Every
+// goroutine that worked for q must have returned.
+func (q *Query) Finish(err error) {
+	c := q.controller
+	q.Evaluated()
+	q.stop(nil)
+	q.stopTimer()
+	c.reserved.Add(-q.reserved.Swap(0))
+
+	c.mu.Lock()
+	delete(c.mu.running, q.id)
+	c.mu.Unlock()
+	close(q.finished)
+
+	took := time.Since(q.arrived)
+	c.metrics.observe(q.request.Kind, err, took)
+	if took >= c.opts.SlowQuery {
+		c.recordSlow(q, err)
+	}
+}
+
+func (c *Controller) recordSlow(q *Query, err error) {
+	info := q.info()
+	info.State = outcome(err)
+	c.metrics.slow.Inc()
+	c.opts.Logger.Warn("slow query", "kind", info.Kind, "table", info.Table, "query", info.Query,
+		"start", info.Start, "end", info.End, "step", q.request.Step, "client", info.Client,
+		"seconds", info.Seconds, "peak_bytes", info.PeakBytes, "outcome", info.State)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.mu.slow = append(c.mu.slow[max(0, len(c.mu.slow)+1-slowKept):], info)
+}
+
+// Info describes a query that is running or was slow.
+type Info struct {
+	ID          uint64    `json:"id"`
+	Kind        string    `json:"kind"`
+	Table       string    `json:"table"`
+	Client      string    `json:"client"`
+	Query       string    `json:"query"`
+	Start       string    `json:"start,omitempty"`
+	End         string    `json:"end,omitempty"`
+	StepSeconds float64   `json:"stepSeconds,omitempty"`
+	Arrived     time.Time `json:"arrived"`
+	Seconds     float64   `json:"seconds"`
+	State       string    `json:"state"` // queued, running or sending; once finished, the outcome
+	Bytes       int64     `json:"bytes"`
+	PeakBytes   int64     `json:"peakBytes"`
+}
+
+func (q *Query) info() Info {
+	const maxText = 4096
+	r := q.request
+	return Info{
+		ID: q.id, Kind: r.Kind, Table: r.Table, Client: r.Client, Query: fmt.Sprintf("%.*s", maxText, r.Text),
+		Start: formatTime(r.Start), End: formatTime(r.End), StepSeconds: r.Step.Seconds(),
+		Arrived: q.arrived, Seconds: time.Since(q.arrived).Seconds(), State: state(q.state.Load()).String(),
+		Bytes: q.reserved.Load(), PeakBytes: q.peak.Load(),
+	}
+}
+
+// formatTime leaves out a time that is unset or stands for an open end.
+func formatTime(t time.Time) string {
+	if t.Year() <= 1 || t.Year() > 9999 {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339Nano)
+}
+
+// List returns a table's unfinished queries, oldest first, and its recent slow
+// ones, newest first.
+func (c *Controller) List(table string) (running, slow []Info) {
+	running, slow = []Info{}, []Info{}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, q := range c.mu.running {
+		if q.request.Table == table {
+			running = append(running, q.info())
+		}
+	}
+	slices.SortFunc(running, func(a, b Info) int { return cmp.Compare(a.ID, b.ID) })
+	for _, info := range slices.Backward(c.mu.slow) {
+		if info.Table == table {
+			slow = append(slow, info)
+		}
+	}
+	return running, slow
+}
+
+// Kill stops a table's query with ErrKilled, and reports whether it was running.
+func (c *Controller) Kill(table string, id uint64) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	q, ok := c.mu.running[id]
+	if !ok || q.request.Table != table {
+		return false
+	}
+	q.stop(ErrKilled)
+	return true
+}
+
+// Close stops the unfinished queries with ErrClosed and waits for them. The
+// caller must have stopped starting new ones.
+func (c *Controller) Close() {
+	var stopped []*Query
+	c.mu.Lock()
+	for _, q := range c.mu.running {
+		q.stop(ErrClosed)
+		stopped = append(stopped, q)
+	}
+	c.mu.Unlock()
+	for _, q := range stopped {
+		<-q.finished
+	}
+}

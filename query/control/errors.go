@@ -1,0 +1,64 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Reasons for which a query is stopped or turned away.
+var (
+	ErrKilled    = errors.New("query was killed by an administrator")
+	ErrClosed    = errors.New("the server is shutting down")
+	ErrQueueFull = fmt.Errorf("the queue is at its limit of %d waiting queries; try again later, or send fewer at once", maxWaiting)
+)
+
+const howToNarrow = "select fewer series with more label matchers, aggregate them, shorten the time range or raise the step"
+
+// A MemoryError says that a query met a memory limit.
+type MemoryError struct {
+	Limit  int64 // bytes
+	Shared bool  // the limit is that of all queries together
+}
+
+func (e *MemoryError) Error() string {
+	limit := humanize.IBytes(uint64(e.Limit))
+	if e.Shared {
+		return fmt.Sprintf("query stopped: the running queries met the memory limit of %s for all queries together; try again later, or %s", limit, howToNarrow)
+	}
+	return fmt.Sprintf("query needs more than the memory limit of %s for one query; %s", limit, howToNarrow)
+}
+
+// A TimeoutError says that a query met the time limit that it holds.
+type TimeoutError time.Duration
+
+func (e TimeoutError) Error() string {
+	return fmt.Sprintf("query timed out at the limit of %s; %s", time.Duration(e), howToNarrow)
+}
+
+// Unwrap makes a TimeoutError a context.DeadlineExceeded.
+func (TimeoutError) Unwrap() error { return context.DeadlineExceeded }
+
+// outcome names the way in which a query ended.
+func outcome(err error) string {
+	_, overMemory := errors.AsType[*MemoryError](err)
+	switch {
+	case err == nil:
+		return "ok"
+	case overMemory:
+		return "memory_limit"
+	case errors.Is(err, ErrQueueFull):
+		return "queue_full"
+	case errors.Is(err, context.DeadlineExceeded):
+		return "timeout"
+	case errors.Is(err, ErrKilled):
+		return "killed"
+	case errors.Is(err, context.Canceled), errors.Is(err, ErrClosed):
+		return "canceled"
+	default:
+		return "error"
+	}
+}
