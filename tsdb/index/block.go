@@ -1,0 +1,162 @@
+package index
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+const blockVersion = 1
+
+// A block ends with the series that takes it to one of these limits.
+const (
+	blockSeries    = 1 << 16
+	blockLabels    = 1 << 19
+	blockTextBytes = 1 << 20
+)
+
+// What a reader accepts: the limits above, with room for that last series.
+const (
+	maxBlockLabels  = 2 * blockLabels
+	maxSectionBytes = 4 << 20
+)
+
+// The sections of a block, in order.
+const (
+	idSection = iota
+	textSection
+	patternSection
+	rowSection
+	numberSection
+	sectionCount
+)
+
+type sections [sectionCount][]byte
+
+// A step says how a label's value follows from the one that its name last had.
+type step uint8
+
+const (
+	sameValue     step = iota
+	freshValue         // the first that was not yet used
+	followerValue      // the one that came after it last time
+	numberedValue      // given in the section of numbers
+
+	stepBits = 2
+)
+
+// A predictor is what writer and reader know about a name's values, which are
+// numbered from 0 in order of first use.
+type predictor struct {
+	last      uint32
+	followers []uint32 // by value
+}
+
+// move makes value the last one.
+func (p *predictor) move(value uint32) {
+	if int(value) == len(p.followers) {
+		p.followers = append(p.followers, 0)
+	}
+	p.followers[p.last], p.last = value, value
+}
+
+var (
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+	errMalformed = errors.New("malformed contents")
+
+	compressors = sync.Pool{New: func() any {
+		return must(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false),
+			zstd.WithWindowSize(1<<18), zstd.WithLowerEncoderMem(true), zstd.WithAllLitEntropyCompression(true)))
+	}}
+	decompressors = sync.Pool{New: func() any {
+		return must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxSectionBytes)))
+	}}
+)
+
+// must is for constructors that fail only if their constant options are wrong.
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// pack returns the block that holds the sections.
+func (s *sections) pack() []byte {
+	compressor := compressors.Get().(*zstd.Encoder)
+	defer compressors.Put(compressor)
+	block := []byte{blockVersion}
+	var compressed []byte
+	for _, stored := range s {
+		head := uint64(len(stored)) << 1
+		if compressed = compressor.EncodeAll(stored, compressed[:0]); len(compressed) < len(stored) {
+			stored, head = compressed, uint64(len(compressed))<<1|1
+		}
+		block = append(binary.AppendUvarint(block, head), stored...)
+	}
+	return binary.LittleEndian.AppendUint32(block, crc32.Checksum(block, castagnoli))
+}
+
+// unpack checks a block and returns its sections, which may point into it.
+func unpack(block []byte) (s sections, err error) {
+	end := len(block) - crc32.Size
+	switch {
+	case end < 1 || crc32.Checksum(block[:end], castagnoli) != binary.LittleEndian.Uint32(block[end:]):
+		return s, errors.New("checksum mismatch")
+	case block[0] != blockVersion:
+		return s, fmt.Errorf("format version %d is unknown to this release", block[0])
+	}
+	decompressor := decompressors.Get().(*zstd.Decoder)
+	defer decompressors.Put(decompressor)
+	r := reader{rest: block[1:end]}
+	for i := range s {
+		head := r.number(2 * (maxSectionBytes + 1))
+		if s[i] = r.bytes(head >> 1); head&1 != 0 {
+			if s[i], err = decompressor.DecodeAll(s[i], nil); err != nil {
+				return s, fmt.Errorf("section %d: %w", i, err)
+			}
+		}
+	}
+	if !r.finished() {
+		return s, errMalformed
+	}
+	return s, nil
+}
+
+// A reader takes untrusted bytes apart. After a failure it returns zeros.
+type reader struct {
+	rest   []byte
+	failed bool
+}
+
+func (r *reader) fail() { r.rest, r.failed = nil, true }
+
+func (r *reader) more() bool { return len(r.rest) > 0 }
+
+func (r *reader) finished() bool { return !r.failed && !r.more() }
+
+// number reads a uvarint that must be below bound.
+func (r *reader) number(bound int64) int64 {
+	v, n := binary.Uvarint(r.rest)
+	if n <= 0 || v >= uint64(bound) {
+		r.fail()
+		return 0
+	}
+	r.rest = r.rest[n:]
+	return int64(v)
+}
+
+func (r *reader) bytes(n int64) []byte {
+	if n > int64(len(r.rest)) {
+		r.fail()
+		return nil
+	}
+	b := r.rest[:n]
+	r.rest = r.rest[n:]
+	return b
+}

@@ -1,0 +1,2 @@
+// Package index is the series dictionary and inverted index of one region.
+package index
