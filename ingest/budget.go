@@ -1,0 +1,147 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// MaxBodyBytes limits a request body, both as sent and once decompressed.
+const MaxBodyBytes = 32 << 20
+
+const (
+	firstReadBytes = 64 << 10  // what a body is trusted with before any of it has come
+	smallBodyBytes = 256 << 10 // above what Prometheus and vmagent send by default
+	minSmallBytes  = 16 << 20  // room for 256 uploads to start, whatever the budget
+
+	// decodeFactor is the memory that a message takes on its way to storage
+	// (itself, its batch and its log record), in multiples of its size.
+	decodeFactor = 4
+	decodeWait   = 5 * time.Second
+)
+
+var (
+	// ErrRetry marks a failure that may pass: the sender should try again.
+	ErrRetry = errors.New("send the request again")
+
+	// ErrTooLarge reports a body over MaxBodyBytes.
+	ErrTooLarge = fmt.Errorf("the body is over the limit of %d MiB, compressed or not: send fewer samples in each request", MaxBodyBytes>>20)
+
+	errBusy    = fmt.Errorf("other writes are using all the memory for requests: %w", ErrRetry)
+	errStalled = fmt.Errorf("the body did not arrive in time: %w", ErrRetry)
+)
+
+// A Budget bounds the memory of the write requests in flight.
+type Budget struct {
+	// Large bodies have their own account, so that they cannot crowd out ordinary ones.
+	smallBodies, largeBodies, decoding account
+}
+
+type account struct {
+	*semaphore.Weighted
+	size int64
+}
+
+func newAccount(size int64) account { return account{semaphore.NewWeighted(size), size} }
+
+// price lets a request that is larger than the whole account run alone.
+func (a account) price(bytes int) int64 { return min(int64(bytes), a.size) }
+
+// NewBudget returns a Budget of about the given size.
+func NewBudget(bytes int64) *Budget {
+	quarter := max(bytes/4, 1)
+	return &Budget{
+		smallBodies: newAccount(max(quarter, minSmallBytes)),
+		largeBodies: newAccount(quarter),
+		decoding:    newAccount(2 * quarter),
+	}
+}
+
+// Receive reads a whole body, whose declared length is negative if unknown.
+// The buffer grows as the bytes come, so a length that lies costs nothing.
+func (b *Budget) Receive(r io.Reader, length int64) (*Buffer, error) {
+	if length > MaxBodyBytes {
+		return nil, ErrTooLarge
+	}
+	most := MaxBodyBytes + 1
+	if length >= 0 {
+		most = int(length)
+	}
+	body, err := b.bodyBuffer(min(most, firstReadBytes))
+	if err != nil {
+		return nil, err
+	}
+	for got := 0; ; {
+		var n int
+		n, err = r.Read(body.Bytes[got:])
+		got += n
+		switch {
+		case got > MaxBodyBytes:
+			err = ErrTooLarge
+		case got == most, length < 0 && errors.Is(err, io.EOF):
+			body.Bytes = body.Bytes[:got]
+			return body, nil
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			err = errStalled
+		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+			err = fmt.Errorf("the body is truncated: it ends after %d bytes, short of its declared length", got)
+		case err != nil:
+			err = fmt.Errorf("reading the body: %w: %w", err, ErrRetry)
+		case got == len(body.Bytes):
+			body, err = b.grow(body, min(most, 4*got))
+		}
+		if err != nil {
+			if body != nil {
+				body.Release()
+			}
+			return nil, err
+		}
+	}
+}
+
+func (b *Budget) bodyBuffer(size int) (*Buffer, error) {
+	from := b.smallBodies
+	if size > smallBodyBytes {
+		from = b.largeBodies
+	}
+	charge := from.price(size)
+	if !from.TryAcquire(charge) {
+		return nil, errBusy
+	}
+	return newBuffer(size, from.Weighted, charge), nil
+}
+
+// grow moves a body to a larger buffer and releases the old one, even on failure.
+func (b *Budget) grow(old *Buffer, size int) (*Buffer, error) {
+	// The old charge goes first, or a body could be refused for the room that it holds itself.
+	old.account.Release(old.charge)
+	old.charge = 0
+	defer old.Release()
+	grown, err := b.bodyBuffer(size)
+	if err == nil {
+		copy(grown.Bytes, old.Bytes)
+	}
+	return grown, err
+}
+
+// Decoding returns a buffer for a decompressed message of the given size. Its
+// charge covers the batch that is made from it. It waits briefly for room.
+func (b *Budget) Decoding(ctx context.Context, size int) (*Buffer, error) {
+	if size > MaxBodyBytes {
+		return nil, ErrTooLarge
+	}
+	charge := b.decoding.price(decodeFactor * size)
+	if !b.decoding.TryAcquire(charge) {
+		ctx, cancel := context.WithTimeout(ctx, decodeWait)
+		defer cancel()
+		if b.decoding.Acquire(ctx, charge) != nil {
+			return nil, errBusy
+		}
+	}
+	return newBuffer(size, b.decoding.Weighted, charge), nil
+}
