@@ -7,7 +7,8 @@ import (
 
 // A Range is the times from Min to Max, both included. It is empty if Min > Max.
 type Range struct {
-	Min, Max int64
+	Min int64 `json:"min"`
+	Max int64 `json:"max"`
 }
 
 // AllTime returns the range that holds every time.

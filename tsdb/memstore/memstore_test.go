@@ -1,0 +1,74 @@
+package memstore
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/halitedb/halite/rowkey"
+	"github.com/halitedb/halite/tsdb/sample"
+)
+
+func TestReadReturnsEveryWriteInOrder(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	m, want, days := New(), map[uint32][]sample.Sample{}, map[rowkey.Day]int64{}
+	for round := range int64(300) {
+		var c sample.Column
+		var entries []Entry
+		for range 50 {
+			e := Entry{ID: rng.Uint32N(700) * 37, From: int32(c.Len())}
+			s := sample.Sample{Time: round*3_600_000 + int64(c.Len()), Value: float64(rng.IntN(1 + int(e.ID%3)))}
+			switch e.ID % 11 {
+			case 0:
+				s.Time = rng.Int64N(1 << 30)
+			case 1:
+				s.Kind, s.Blob = sample.Bytes, make([]byte, rng.IntN(600))
+			}
+			for range 1 + rng.IntN(3) {
+				c.Append(s)
+				want[e.ID] = append(want[e.ID], s)
+				days[rowkey.DayOf(s.Time)]++
+				s.Time++
+			}
+			e.To = int32(c.Len())
+			entries = append(entries, e)
+		}
+		require.EqualValues(t, c.Len(), m.Append(entries, &c))
+	}
+	require.Equal(t, days, m.Days())
+	require.Equal(t, len(want), m.Stats().Series)
+
+	var reader Reader
+	var got sample.Column
+	for id, samples := range want {
+		ordered := reader.Read(&got, m, id)
+		require.Len(t, samples, got.Len())
+		for i, s := range samples {
+			require.True(t, s.Equal(got.At(i)), "series %d, sample %d", id, i)
+		}
+		require.Equal(t, slices.IsSorted(got.Times), ordered)
+		newest, ok := m.Newest(id)
+		require.Equal(t, ordered && id%11 != 1, ok)
+		require.True(t, !ok || newest.Equal(samples[len(samples)-1]))
+	}
+	reader.Read(&got, m, 1)
+	require.Zero(t, got.Len())
+}
+
+func BenchmarkAppend(b *testing.B) {
+	const series, batch = 250_000, 500
+	m, entries := New(), make([]Entry, batch)
+	c := sample.Column{Times: make([]int64, batch), Values: make([]float64, batch)}
+	for n := 0; b.Loop(); n += batch {
+		for i := range entries {
+			entries[i] = Entry{ID: uint32((n + i) % series), From: int32(i), To: int32(i + 1)}
+			c.Times[i], c.Values[i] = int64(n/series)*15_000, float64(n/series*(i%5/4))
+		}
+		m.Append(entries, &c)
+	}
+	stats := m.Stats()
+	b.ReportMetric(float64(b.Elapsed())/float64(stats.Samples), "ns/sample")
+	b.ReportMetric(float64(stats.Bytes)/float64(stats.Samples), "B/sample")
+}
