@@ -1,0 +1,65 @@
+package regions
+
+import (
+	"slices"
+)
+
+// The parts of a data directory.
+const (
+	LockFile    = "LOCK"
+	RecordsDir  = "records"
+	RunsDir     = "runs"
+	WALDir      = "wal"
+	CatalogName = "catalog"
+)
+
+// A Catalog is the root of a store's state.
+type Catalog struct {
+	// NextID is the next number for a table or a region.
+	NextID uint64         `json:"nextID"`
+	Tables []CatalogTable `json:"tables"`
+	// Clock is the latest time, in milliseconds, that the server has believed.
+	Clock int64 `json:"clock"`
+	// SizeFloor is the time before which all was removed to stay under SizeLimit.
+	SizeFloor int64 `json:"sizeFloor,omitzero"`
+	SizeLimit int64 `json:"sizeLimit,omitzero"`
+}
+
+// A CatalogTable is a table's entry in the Catalog.
+type CatalogTable struct {
+	ID      uint64   `json:"id"`
+	Name    string   `json:"name"`
+	Schema  Schema   `json:"schema"`
+	Regions []uint64 `json:"regions"` // in order of salt
+}
+
+func (c *Catalog) table(id uint64) *CatalogTable {
+	if i := slices.IndexFunc(c.Tables, func(t CatalogTable) bool { return t.ID == id }); i >= 0 {
+		return &c.Tables[i]
+	}
+	return nil
+}
+
+// takeIDs reserves n consecutive numbers. They are stored with the next update.
+func (s *Store) takeIDs(n int) (first uint64) {
+	s.catalogMu.Lock()
+	defer s.catalogMu.Unlock()
+	first = s.catalog.NextID
+	s.catalog.NextID += uint64(n)
+	return first
+}
+
+// updateCatalog stores a copy of the catalog with edit applied. Edit may change
+// the entries of Tables, but not what they point to.
+func (s *Store) updateCatalog(edit func(*Catalog)) error {
+	s.catalogMu.Lock()
+	defer s.catalogMu.Unlock()
+	next := s.catalog
+	next.Tables, next.Clock = slices.Clone(next.Tables), s.clock.read().trusted
+	edit(&next)
+	if err := s.env.Records.Write(CatalogName, next); err != nil {
+		return errorOf(ErrUnavailable, "writing the catalog: %w", err)
+	}
+	s.catalog = next
+	return nil
+}

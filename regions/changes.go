@@ -1,0 +1,62 @@
+package regions
+
+import (
+	"math"
+	"sort"
+	"sync"
+)
+
+// A changeLog tells caches of query results how far back a table has changed.
+// Live writes touch only the present, so older results stay valid.
+type changeLog struct {
+	mu      sync.Mutex
+	version uint64
+	// marks ascend in both fields: a change makes all before it with later times moot.
+	marks []changeMark
+}
+
+type changeMark struct {
+	version uint64
+	oldest  int64
+}
+
+// note records a change, already visible, to samples from a time on.
+func (c *changeLog) note(oldest int64) {
+	const mostMarks = 1024
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.version++
+	n := len(c.marks)
+	for n > 0 && c.marks[n-1].oldest >= oldest {
+		n--
+	}
+	if n == mostMarks {
+		// Merging neighbours only overstates how far back a change reached.
+		for i := range mostMarks / 2 {
+			c.marks[i] = changeMark{c.marks[2*i+1].version, c.marks[2*i].oldest}
+		}
+		n = mostMarks / 2
+	}
+	c.marks = append(c.marks[:n], changeMark{c.version, oldest})
+}
+
+// Version returns a number that grows with each change to the table. Read it
+// before a query whose result is to be cached.
+func (t *Table) Version() uint64 {
+	t.changes.mu.Lock()
+	defer t.changes.mu.Unlock()
+	return t.changes.version
+}
+
+// OldestChangeSince returns a time before which no write or delete has touched
+// the table since a version; math.MaxInt64 if nothing has changed. It does not
+// cover expiry and downsampling: see Horizon.
+func (t *Table) OldestChangeSince(version uint64) int64 {
+	c := &t.changes
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i := sort.Search(len(c.marks), func(i int) bool { return c.marks[i].version > version }); i < len(c.marks) {
+		return c.marks[i].oldest
+	}
+	return math.MaxInt64
+}

@@ -1,0 +1,30 @@
+package regions
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The classes of error that callers tell apart, with errors.Is.
+var (
+	// ErrUnavailable is passing trouble: the same request may succeed later.
+	ErrUnavailable = errors.New("unavailable")
+	// ErrInvalid is a request that can never succeed.
+	ErrInvalid = errors.New("invalid request")
+	// ErrNoTable is a request for a table that does not exist.
+	ErrNoTable = errors.New("no such table")
+	// ErrExists is an attempt to create a table twice.
+	ErrExists = errors.New("table exists")
+)
+
+// A classError gives an error a class without changing its message.
+type classError struct {
+	error
+	class error
+}
+
+func (e classError) Unwrap() []error { return []error{e.error, e.class} }
+
+func errorOf(class error, format string, args ...any) error {
+	return classError{fmt.Errorf(format, args...), class}
+}

@@ -1,0 +1,224 @@
+package regions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/halitedb/halite/tsdb"
+	"github.com/halitedb/halite/tsdb/record"
+	"github.com/halitedb/halite/tsdb/run"
+	"github.com/halitedb/halite/tsdb/wal"
+)
+
+// Open locks a data directory, creating it if need be, and recovers its state.
+// An existing store opens without any free space.
+func Open(opts Options) (*Store, error) {
+	opts, err := opts.complete()
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{opts: opts, env: new(tsdb.Env), metrics: newMetrics()}
+	s.closing, s.cancel = context.WithCancel(context.Background())
+	s.shutDown = sync.OnceValue(s.close)
+	s.tables.Store(&map[string]*Table{})
+	s.pressure.init()
+	s.compactor.init(opts)
+	if err := s.makeDirectories(); err != nil {
+		return nil, err
+	}
+	if s.lock, err = opts.FS.Lock(s.path(LockFile)); err != nil {
+		return nil, fmt.Errorf("locking the data directory %s, which another server may be using: %w", opts.Dir, err)
+	}
+	if err := s.recover(); err != nil {
+		return nil, errors.Join(err, s.release())
+	}
+	s.checkSpace()
+	if err := s.expire(); err != nil {
+		opts.Logger.Warn("could not remove expired data", "err", err)
+	}
+	if err := s.metrics.register(s); err != nil {
+		return nil, errors.Join(err, s.release())
+	}
+	if !opts.Manual {
+		s.startBackgroundWork()
+	}
+	return s, nil
+}
+
+func (s *Store) path(name string) string { return s.opts.FS.PathJoin(s.opts.Dir, name) }
+
+func (s *Store) makeDirectories() error {
+	files := s.opts.FS
+	_, statErr := files.Stat(s.opts.Dir)
+	for _, dir := range []string{RecordsDir, RunsDir} {
+		if err := files.MkdirAll(s.path(dir), 0o700); err != nil {
+			return err
+		}
+	}
+	if statErr != nil {
+		if err := record.SyncDir(files, files.PathDir(s.opts.Dir)); err != nil {
+			return err
+		}
+	}
+	return record.SyncDir(files, s.opts.Dir)
+}
+
+func (s *Store) recover() (err error) {
+	files := s.opts.FS
+	// The last process may have died between a rename and its sync. Nothing may be
+	// deleted on the word of a record that a power cut could still take back.
+	if err := record.SyncDir(files, s.path(RecordsDir)); err != nil {
+		return err
+	}
+	s.env.Records = record.NewDir(files, s.path(RecordsDir))
+	if err := s.readCatalog(); err != nil {
+		return err
+	}
+	if s.env.Runs, err = run.Open(files, s.path(RunsDir), s.opts.BlockCacheSize, s.opts.Logger); err != nil {
+		return err
+	}
+	records, err := s.readRecords()
+	if err != nil {
+		return err
+	}
+	if err := s.openTables(records); err != nil {
+		return err
+	}
+	if err := s.replay(records); err != nil {
+		return err
+	}
+	named := map[string]bool{CatalogName: true}
+	for id := range records {
+		named[tsdb.RecordName(id)] = true
+	}
+	if err := errors.Join(s.env.Runs.Sweep(), s.env.Records.Sweep(func(name string) bool { return named[name] })); err != nil {
+		s.opts.Logger.Warn("could not delete leftover files", "err", err)
+	}
+	return s.ensureDefaultTable()
+}
+
+func (s *Store) readCatalog() error {
+	err := s.env.Records.Read(CatalogName, &s.catalog)
+	if errors.Is(err, fs.ErrNotExist) {
+		runs, listErr := s.opts.FS.List(s.path(RunsDir))
+		if listErr == nil && len(runs) > 0 {
+			return fmt.Errorf("the data directory has runs but no catalog: %w", err)
+		}
+		s.catalog, err = Catalog{NextID: 1, Clock: s.opts.Now().UnixMilli()}, listErr
+	}
+	s.clock = newClock(s.opts.Now, s.catalog.Clock)
+	s.sizeFloor.Store(noFloor)
+	if s.opts.RetentionSize > 0 && s.catalog.SizeLimit == s.opts.RetentionSize {
+		s.sizeFloor.Store(s.catalog.SizeFloor)
+	}
+	return err
+}
+
+func (s *Store) readRecords() (map[uint64]*tsdb.Record, error) {
+	records := map[uint64]*tsdb.Record{}
+	for _, t := range s.catalog.Tables {
+		for _, id := range t.Regions {
+			records[id] = new(tsdb.Record)
+			if err := s.env.Records.Read(tsdb.RecordName(id), records[id]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return records, nil
+}
+
+func (s *Store) openTables(records map[uint64]*tsdb.Record) error {
+	// Daughters share runs, which must be attached before any of them reads.
+	var files []run.File
+	for _, c := range records {
+		files = append(files, c.Files()...)
+	}
+	if err := s.env.Runs.Acquire(files...); err != nil {
+		return err
+	}
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	opened := make([][]*tsdb.Region, len(s.catalog.Tables))
+	for i, t := range s.catalog.Tables {
+		opened[i] = make([]*tsdb.Region, len(t.Regions))
+		for j, id := range t.Regions {
+			group.Go(func() (err error) {
+				opened[i][j], err = tsdb.Open(s.env, records[id])
+				return err
+			})
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	s.env.Runs.Release(files...)
+
+	tables := map[string]*Table{}
+	for i, entry := range s.catalog.Tables {
+		schema, err := compileSchema(entry.Schema)
+		if err != nil {
+			return fmt.Errorf("table %s: %w", entry.Name, err)
+		}
+		tables[entry.Name] = newTable(s, entry, schema, opened[i])
+		for _, r := range opened[i] {
+			if damage := r.Stats().Damage; damage != "" {
+				s.opts.Logger.Error("a region cannot serve; `halite check` can help", "table", entry.Name, "err", damage)
+			}
+		}
+	}
+	s.tables.Store(&tables)
+	return nil
+}
+
+func (s *Store) replay(records map[uint64]*tsdb.Record) (err error) {
+	floor, options := wal.Position(math.MaxUint64), wal.Options{}
+	for _, c := range records {
+		floor, options.After = min(floor, c.Cut), max(options.After, c.Cut)
+	}
+	if s.opts.Manual {
+		options.RetryInterval = -1
+	}
+	regions := map[uint64][]*tsdb.Region{}
+	for _, t := range s.Tables() {
+		regions[t.id] = t.regionList()
+	}
+	var decoded tsdb.LogRecord
+	now := s.opts.Now()
+	s.log, err = wal.Open(s.opts.FS, s.path(WALDir), min(floor, options.After), func(p wal.Position, record []byte) error {
+		if len(records) == 0 {
+			return errors.New("the data directory has a WAL but no catalog")
+		}
+		if err := decoded.Decode(record); err != nil {
+			return err
+		}
+		for _, r := range regions[decoded.Table] {
+			if decoded.Span.Covers(r.Span()) {
+				if err := r.Replay(p, &decoded, now); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}, options)
+	s.env.Log = s.log
+	return err
+}
+
+func (s *Store) ensureDefaultTable() error {
+	t, err := s.Table(DefaultTable)
+	if err != nil {
+		return s.CreateTable(DefaultTable, Schema{PreSplit: s.opts.PreSplit})
+	}
+	if stored := t.Schema().PreSplit; s.opts.PreSplit != 0 && s.opts.PreSplit != stored {
+		s.opts.Logger.Warn("the pre-split count applies only to a new data directory; the stored layout wins",
+			"asked", s.opts.PreSplit, "stored", stored, "regions", len(t.regionList()))
+	}
+	return nil
+}

@@ -1,0 +1,156 @@
+package regions
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/halitedb/halite/tsdb"
+	"github.com/halitedb/halite/tsdb/wal"
+)
+
+// A Store is the tables in one data directory. It is safe for concurrent use.
+type Store struct {
+	opts    Options
+	lock    io.Closer
+	env     *tsdb.Env
+	log     *wal.Local
+	clock   *clock
+	metrics *metrics
+
+	catalogMu sync.Mutex
+	catalog   Catalog
+	tablesMu  sync.Mutex                        // held to create or drop a table
+	tables    atomic.Pointer[map[string]*Table] // replaced, never modified
+
+	sizeFloor atomic.Int64
+	lowSpace  atomic.Pointer[error]
+	pressure  pressure
+	compactor compactor
+
+	// Background and admin work runs under closing, and Close waits for it.
+	closing  context.Context
+	cancel   context.CancelFunc
+	workMu   sync.Mutex
+	work     sync.WaitGroup
+	shutDown func() error
+}
+
+var errClosing = errorOf(ErrUnavailable, "the server is shutting down")
+
+// do runs work that changes files, so that Close can cancel and await it. Its
+// failures are all worth a retry, unless they say otherwise.
+func (s *Store) do(ctx context.Context, work func(context.Context) error) error {
+	s.workMu.Lock()
+	if s.closing.Err() != nil {
+		s.workMu.Unlock()
+		return errClosing
+	}
+	s.work.Add(1)
+	s.workMu.Unlock()
+	defer s.work.Done()
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.closing, cancel)()
+	err := work(ctx)
+	if _, hasClass := errors.AsType[classError](err); err == nil || hasClass {
+		return err
+	}
+	return classError{err, ErrUnavailable}
+}
+
+// Close stops background work, flushes, and releases the directory. If it
+// fails, what was acknowledged is still in the WAL.
+func (s *Store) Close() error { return s.shutDown() }
+
+func (s *Store) close() error {
+	s.workMu.Lock()
+	s.cancel()
+	s.workMu.Unlock()
+	s.work.Wait()
+	err := errors.Join(s.flushAll(context.Background()), s.updateCatalog(func(*Catalog) {}))
+	return errors.Join(err, s.release())
+}
+
+// release closes whatever is open.
+func (s *Store) release() (err error) {
+	s.metrics.unregister()
+	if s.log != nil {
+		err = s.log.Close()
+	}
+	if s.env.Runs != nil {
+		err = errors.Join(err, s.env.Runs.Close())
+	}
+	return errors.Join(err, s.lock.Close())
+}
+
+// Table returns a table by name.
+func (s *Store) Table(name string) (*Table, error) {
+	if t := (*s.tables.Load())[name]; t != nil {
+		return t, nil
+	}
+	return nil, errNoTable(name)
+}
+
+func errNoTable(name string) error {
+	return errorOf(ErrNoTable, "there is no table %.80q; `halite table create` makes one", name)
+}
+
+// Tables returns all tables, in order of name.
+func (s *Store) Tables() []*Table {
+	return slices.SortedFunc(maps.Values(*s.tables.Load()), func(a, b *Table) int { return cmp.Compare(a.name, b.name) })
+}
+
+// eachRegion calls do with every region of every table, at least once, and goes
+// on after an error.
+func (s *Store) eachRegion(do func(*Table, *tsdb.Region) error) error { return s.eachRegionOn(1, do) }
+
+// eachRegionOn is eachRegion with several goroutines.
+func (s *Store) eachRegionOn(workers int, do func(*Table, *tsdb.Region) error) (err error) {
+	for _, t := range s.Tables() {
+		tableErr := t.eachRegion(workers, func(r *tsdb.Region) error { return do(t, r) })
+		if !errors.Is(tableErr, ErrNoTable) {
+			err = errors.Join(err, tableErr)
+		}
+	}
+	return err
+}
+
+// Flush moves all that was written before the call into runs, and drops the WAL
+// that this frees.
+func (s *Store) Flush(ctx context.Context) error { return s.do(ctx, s.flushAll) }
+
+func (s *Store) flushAll(ctx context.Context) error {
+	err := s.eachRegionOn(runtime.GOMAXPROCS(0), func(t *Table, r *tsdb.Region) error { return s.flush(ctx, t, r) })
+	return errors.Join(err, s.truncateLog())
+}
+
+// Compact flushes, and then rewrites each window of each region as one run
+// without deleted, expired or surplus cells. It returns when that is done.
+func (s *Store) Compact(ctx context.Context) error {
+	return s.do(ctx, func(ctx context.Context) error {
+		return errors.Join(s.flushAll(ctx), s.expire(), s.compactMajor(ctx, true, nil))
+	})
+}
+
+// Maintain does all background work that is due. It is for Options.Manual.
+func (s *Store) Maintain(ctx context.Context) error {
+	return s.do(ctx, func(ctx context.Context) error {
+		return errors.Join(s.flushDue(ctx), s.compactDue(ctx))
+	})
+}
+
+// ConfirmClock makes the server believe its clock, wherever that has jumped to.
+func (s *Store) ConfirmClock() error {
+	return s.do(context.Background(), func(context.Context) error {
+		s.clock.confirm()
+		return s.updateCatalog(func(*Catalog) {})
+	})
+}

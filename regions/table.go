@@ -1,0 +1,183 @@
+package regions
+
+import (
+	"context"
+	"errors"
+	"math/bits"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/prometheus/model/labels"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/halitedb/halite/rowkey"
+	"github.com/halitedb/halite/tsdb"
+	"github.com/halitedb/halite/tsdb/sample"
+)
+
+// A Table is one tenant's series, divided among regions by salt. It is safe for
+// concurrent use.
+type Table struct {
+	store  *Store
+	id     uint64
+	name   string
+	schema atomic.Pointer[compiledSchema]
+
+	cache   seriesCache
+	changes changeLog
+
+	adminMu sync.Mutex // held to split or drop
+	// layoutMu is held for reading during a write, so that it lands in regions
+	// that are still the table's.
+	layoutMu sync.RWMutex
+	layout   layout // without regions once the table is dropped
+}
+
+// A layout maps salts to regions. Its slices are never modified.
+type layout struct {
+	regions []*tsdb.Region // in order of salt
+	route   []uint16       // from the top bits of a salt to a position in regions
+	shift   int
+}
+
+func newLayout(regions []*tsdb.Region) layout {
+	l := layout{regions: regions, shift: 16}
+	for _, r := range regions {
+		l.shift = min(l.shift, bits.TrailingZeros(uint(r.Span().Width())))
+	}
+	for i, r := range regions {
+		for range r.Span().Width() >> l.shift {
+			l.route = append(l.route, uint16(i))
+		}
+	}
+	return l
+}
+
+func (l *layout) regionOf(salt rowkey.Salt) int { return int(l.route[uint32(salt)>>l.shift]) }
+
+func newTable(s *Store, entry CatalogTable, schema *compiledSchema, regions []*tsdb.Region) *Table {
+	t := &Table{store: s, id: entry.ID, name: entry.Name, layout: newLayout(regions)}
+	t.schema.Store(schema)
+	t.cache.bytes = &s.env.IndexBytes
+	return t
+}
+
+// Name returns the table's name.
+func (t *Table) Name() string { return t.name }
+
+// ID returns a number that no other table of the store has had, whatever its name.
+func (t *Table) ID() uint64 { return t.id }
+
+// Schema returns a copy of the table's settings, with defaults filled in.
+func (t *Table) Schema() Schema { return t.schema.Load().clone() }
+
+func (t *Table) regionList() []*tsdb.Region {
+	t.layoutMu.RLock()
+	defer t.layoutMu.RUnlock()
+	return t.layout.regions
+}
+
+// withRegions calls try with the table's regions, and again with the new ones
+// for as long as it meets a region that has split.
+func (t *Table) withRegions(try func([]*tsdb.Region) error) error {
+	for {
+		regions := t.regionList()
+		if len(regions) == 0 {
+			return errNoTable(t.name)
+		}
+		if err := try(regions); !errors.Is(err, tsdb.ErrRetired) {
+			return err
+		}
+	}
+}
+
+// eachRegion calls do with every region, at least once, and goes on after an error.
+func (t *Table) eachRegion(workers int, do func(*tsdb.Region) error) error {
+	return t.withRegions(func(regions []*tsdb.Region) error {
+		errs := make([]error, len(regions))
+		var group errgroup.Group
+		group.SetLimit(workers)
+		for i, r := range regions {
+			if workers == 1 {
+				errs[i] = do(r)
+			} else {
+				group.Go(func() error { errs[i] = do(r); return nil })
+			}
+		}
+		return errors.Join(group.Wait(), errors.Join(errs...))
+	})
+}
+
+// Select finds the series of a request in every region, in order of salt. The
+// caller closes each selection.
+func (t *Table) Select(ctx context.Context, req tsdb.Request) ([]*tsdb.Selection, error) {
+	policy := t.policy()
+	var selections []*tsdb.Selection
+	err := t.withRegions(func(regions []*tsdb.Region) error {
+		selections = make([]*tsdb.Selection, 0, len(regions))
+		for _, r := range regions {
+			selection, err := r.Select(req, policy)
+			if err == nil {
+				selections, err = append(selections, selection), ctx.Err()
+			}
+			if err != nil {
+				for _, s := range selections {
+					s.Close()
+				}
+				selections = nil
+				return err
+			}
+		}
+		return nil
+	})
+	return selections, err
+}
+
+// Present returns, for each region, the series that match any of the matcher sets
+// (or all, if there is none) and have samples in the hours that a range touches.
+func (t *Table) Present(ctx context.Context, matcherSets [][]*labels.Matcher, within sample.Range) ([]tsdb.SeriesSet, error) {
+	policy := t.policy()
+	var sets []tsdb.SeriesSet
+	err := t.withRegions(func(regions []*tsdb.Region) (err error) {
+		sets = make([]tsdb.SeriesSet, len(regions))
+		for i := 0; i < len(regions) && err == nil; i++ {
+			sets[i], err = regions[i].Present(ctx, matcherSets, within, policy)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return sets, nil
+}
+
+// Delete hides what has been written so far, in a time range, to the series that
+// match any of the matcher sets. After an error it may have reached only some
+// regions, and should be repeated.
+func (t *Table) Delete(ctx context.Context, matcherSets [][]*labels.Matcher, within sample.Range) error {
+	if len(matcherSets) == 0 {
+		return errorOf(ErrInvalid, "a delete needs a selector")
+	}
+	if within.IsEmpty() {
+		return errorOf(ErrInvalid, "the range to delete ends before it starts")
+	}
+	return t.store.do(ctx, func(ctx context.Context) error {
+		defer t.changes.note(within.Min)
+		return t.eachRegion(1, func(r *tsdb.Region) error { return r.Delete(ctx, matcherSets, within, t.policy()) })
+	})
+}
+
+// Lookback returns how far back an instant query must look so as to bridge the
+// gaps in downsampled data, or 0 if the table has none.
+func (t *Table) Lookback() time.Duration {
+	const usualLookback = 5 * time.Minute
+	var interval time.Duration
+	for _, r := range t.regionList() {
+		interval = max(interval, r.Thinned())
+	}
+	if interval == 0 {
+		return 0
+	}
+	return interval + usualLookback
+}

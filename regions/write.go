@@ -1,0 +1,187 @@
+package regions
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/halitedb/halite/tsdb"
+	"github.com/halitedb/halite/tsdb/labelset"
+	"github.com/halitedb/halite/tsdb/memstore"
+	"github.com/halitedb/halite/tsdb/sample"
+	"github.com/halitedb/halite/tsdb/wal"
+)
+
+// writeScratch is the state of one Table.Write.
+type writeScratch struct {
+	batch   *Batch
+	written Written
+	limits  timeLimits
+
+	places []place // of each series
+	// The labels of the series that missed the cache.
+	sets    []byte
+	setEnds []int32 // of each series; those that were not parsed are empty
+	spare   []byte
+
+	writes []tsdb.Write // by region
+}
+
+// Write stores a batch, and returns once it is durable. What can never be stored
+// is refused and counted, and the rest goes in. After an error some may have gone
+// in, and the caller should send all of it again.
+func (t *Table) Write(ctx context.Context, b *Batch) (Written, error) {
+	if len(b.Series) == 0 {
+		return Written{}, nil
+	}
+	if err := t.admit(ctx); err != nil {
+		t.store.metrics.pushedBack.Inc()
+		return Written{}, err
+	}
+	w := &b.scratch
+	w.batch, w.written = b, Written{}
+	w.limits.reset(t, b.Samples.Times)
+	w.places = slices.Grow(w.places[:0], len(b.Series))[:len(b.Series)]
+	t.cache.lookup(b.Series, w.places)
+
+	position, err := t.apply(w)
+	if position > 0 {
+		t.changes.note(w.limits.oldestAccepted())
+	}
+	if err != nil {
+		position = t.store.log.Last() // a log that has failed resumes on a sync
+	}
+	if err = errors.Join(err, t.store.log.Sync(position)); err != nil {
+		return Written{}, t.store.writeFailure(err)
+	}
+	if w.limits.refused && w.limits.clock.doubt != "" {
+		return Written{}, errorOf(ErrUnavailable, "%s, so it cannot judge %w", w.limits.clock.doubt, w.written.Cause)
+	}
+	t.store.metrics.count(w.written)
+	return w.written, nil
+}
+
+// apply cuts the batch by salt and gives each region its part. It returns the
+// position through which the log must be synced.
+func (t *Table) apply(w *writeScratch) (last wal.Position, err error) {
+	t.layoutMu.RLock()
+	defer t.layoutMu.RUnlock()
+	regions := t.layout.regions
+	if len(regions) == 0 {
+		return 0, errNoTable(t.name)
+	}
+	w.writes = slices.Grow(w.writes[:0], len(regions))[:len(regions)]
+	for i := range w.writes {
+		w.writes[i].Reset()
+	}
+	w.cut(&t.layout)
+	noNewSeries := t.store.indexIsFull()
+	for i, r := range regions {
+		write := &w.writes[i]
+		if write.IsEmpty() {
+			continue
+		}
+		write.Samples, write.Labels, write.NoNewSeries = &w.batch.Samples, w, noNewSeries
+		position, writeErr := r.Write(write, w.limits.clock.now)
+		if writeErr != nil {
+			err = writeErr
+			continue
+		}
+		last = position
+		t.cache.learn(w.batch.Series, w.places, write)
+	}
+	return last, err
+}
+
+func (w *writeScratch) cut(l *layout) {
+	w.sets, w.setEnds = w.sets[:0], w.setEnds[:0]
+	for i, s := range w.batch.Series {
+		place := &w.places[i]
+		var err error
+		if !place.known && s.From < s.To {
+			err = w.parseLabels(place, i)
+		}
+		w.setEnds = append(w.setEnds, int32(len(w.sets)))
+		if err != nil {
+			w.refuse(int(s.To-s.From), func() error { return err })
+			continue
+		}
+		write, entry := &w.writes[l.regionOf(place.salt)], memstore.Entry{ID: place.id, From: s.From, To: s.To, Tag: int32(i)}
+		if w.limits.allAccepted {
+			w.add(write, s.Family, entry)
+		} else {
+			w.addAccepted(write, s.Family, entry)
+		}
+	}
+}
+
+func (w *writeScratch) parseLabels(place *place, series int) error {
+	grown, err := w.batch.Labels.AppendSet(w.sets, series)
+	if err == nil {
+		place.salt, w.sets = grown[len(w.sets):].Salt(), grown
+	}
+	return err
+}
+
+// LabelSet implements tsdb.Labeler.
+func (w *writeScratch) LabelSet(series int32) (set labelset.Set, err error) {
+	from := int32(0)
+	if series > 0 {
+		from = w.setEnds[series-1]
+	}
+	if to := w.setEnds[series]; from < to {
+		return w.sets[from:to], nil
+	}
+	w.spare, err = w.batch.Labels.AppendSet(w.spare[:0], int(series))
+	return w.spare, err
+}
+
+func (w *writeScratch) add(write *tsdb.Write, family sample.Family, e memstore.Entry) {
+	count := int(e.To - e.From)
+	if count == 0 {
+		return
+	}
+	write.Entries[family] = append(write.Entries[family], e)
+	if family == sample.Exemplars {
+		w.written.Exemplars += count
+		return
+	}
+	if kinds := w.batch.Samples.Kinds; len(kinds) > 0 {
+		for _, kind := range kinds[e.From:e.To] {
+			if kind.IsHistogram() {
+				w.written.Histograms++
+				count--
+			}
+		}
+	}
+	w.written.Samples += count
+}
+
+// addAccepted adds the stretches of an entry that lie within the time limits.
+func (w *writeScratch) addAccepted(write *tsdb.Write, family sample.Family, e memstore.Entry) {
+	labels := func() labelset.Set {
+		set, _ := w.LabelSet(e.Tag) // they were valid when their key was cached
+		return set
+	}
+	times := w.batch.Samples.Times
+	accepted := w.limits.of(family, times[e.From:e.To], labels)
+	stretch := e
+	for i := e.From; i < e.To; i++ {
+		if !accepted.Contains(times[i]) {
+			stretch.To = i
+			w.add(write, family, stretch)
+			stretch.From = i + 1
+			w.limits.refused = true
+			w.refuse(1, func() error { return refusal(labels(), times[i], accepted) })
+		}
+	}
+	stretch.To = e.To
+	w.add(write, family, stretch)
+}
+
+func (w *writeScratch) refuse(cells int, cause func() error) {
+	if w.written.Cause == nil {
+		w.written.Cause = cause()
+	}
+	w.written.Refused += cells
+}

@@ -1,0 +1,62 @@
+package tsdb
+
+import (
+	"fmt"
+	"hash/crc32"
+	"time"
+
+	"github.com/prometheus/prometheus/model/labels"
+
+	"github.com/halitedb/halite/rowkey"
+	"github.com/halitedb/halite/tsdb/run"
+	"github.com/halitedb/halite/tsdb/sample"
+)
+
+// A Policy is a table's settings as they stand at one moment. A region has no
+// clock or schema of its own: each operation is given the policy to apply.
+type Policy struct {
+	Families [sample.NumFamilies]FamilyPolicy
+	Rules    []Rule
+	// OpenDay is the first day that still expects samples.
+	OpenDay rowkey.Day
+	// Days that end before ThinBefore are downsampled, if ThinInterval is set.
+	ThinBefore   int64
+	ThinInterval time.Duration
+}
+
+// A FamilyPolicy is the part of a Policy that differs between families.
+type FamilyPolicy struct {
+	run.Format
+	Versions int
+	// Oldest is the time before which samples have expired.
+	Oldest int64
+	// RunDays is the most days that one run may span, at least 1.
+	RunDays int64
+}
+
+// A Rule expires the samples of some series earlier than their family does.
+type Rule struct {
+	Matchers []*labels.Matcher
+	Oldest   int64
+}
+
+// fingerprint changes whenever rewriting a run would give it other settings or
+// remove series that have expired by a rule.
+func (p *Policy) fingerprint(info *run.Info) uint32 {
+	family := p.Families[info.Family]
+	text := fmt.Append(nil, family.Compression, family.Bloom, family.InMemory, family.Versions)
+	for _, rule := range p.Rules {
+		if rule.Oldest > info.Range.Max {
+			text = fmt.Append(text, rule.Matchers)
+		}
+	}
+	return crc32.ChecksumIEEE(text)
+}
+
+// thinning returns the interval to which a window is to be downsampled, or 0.
+func (p *Policy) thinning(family sample.Family, w window) time.Duration {
+	if family == sample.Samples && w.last.End() < p.ThinBefore {
+		return p.ThinInterval
+	}
+	return 0
+}

@@ -1,0 +1,305 @@
+package tsdb
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/halitedb/halite/tsdb/memstore"
+	"github.com/halitedb/halite/tsdb/run"
+	"github.com/halitedb/halite/tsdb/sample"
+	"github.com/halitedb/halite/tsdb/tile"
+)
+
+// A scanner is the one read path: it merges the runs, MemStores and masks of a
+// part into a column for each series. Queries, flushes and compactions all use it.
+//
+// It first notes, from the pages' directories, the pieces that each series is
+// stored in. Then it reads series after series, in the order of the tiles, so
+// that each tile is opened once and only one series is in memory.
+type scanner struct {
+	*sources
+	runReader run.Reader
+	memReader memstore.Reader
+	resolver  sample.Resolver
+	stats     ScanStats
+
+	pages  []*run.Page
+	slots  slotTable
+	chains []pieceChain // by slot
+	pieces []piece
+	order  []uint32
+
+	series   Series
+	shape    tile.Shape
+	timeline timeline
+	values   sample.Column // without times
+	piece    sample.Column
+	history  sample.Column
+	newest   []newestSample // by slot
+}
+
+// A piece is one column of a page.
+type piece struct {
+	page   *run.Page
+	column int32
+	next   int32 // in scanner.pieces; piece 0 is unused, so 0 ends a chain
+}
+
+type pieceChain struct {
+	first, last int32
+	ordered     bool // is in scanner.order
+}
+
+var scanners = sync.Pool{New: func() any { return new(scanner) }}
+
+func openScanner(src *sources) *scanner {
+	sc := scanners.Get().(*scanner)
+	sc.sources, sc.stats = src, ScanStats{}
+	sc.runReader.Open(src.store)
+	return sc
+}
+
+func (sc *scanner) close() ScanStats {
+	stats, read := sc.stats, sc.runReader.Close()
+	stats.RowSeeks, stats.RowMisses = read.RowSeeks, read.RowMisses
+	stats.TilesRead, stats.TilesSkipped = read.TilesRead, max(0, read.Tiles-read.TilesRead)
+	stats.BlockBytes, stats.CachedBlockBytes = read.BlockBytes, read.CachedBlockBytes
+	sc.sources = nil
+	const mostPooled = 1 << 18
+	if max(cap(sc.values.Values), cap(sc.piece.Values), cap(sc.history.Values), 64*cap(sc.pages)) <= mostPooled {
+		scanners.Put(sc)
+	}
+	return stats
+}
+
+// scan visits the series of a part, in the given order or, if that is nil, the
+// one that is cheapest.
+func (sc *scanner) scan(ctx context.Context, p part, order []uint32, visit func(*Series) error) error {
+	if err := sc.findPieces(ctx, p); err != nil {
+		return err
+	}
+	if order == nil {
+		order = sc.tileOrder(p.ids)
+	}
+	sc.timeline.reset()
+	sc.series.Metric = p.metric
+	const samplesBetweenChecks = 1 << 16
+	checked := sc.stats.Samples
+	for _, id := range order {
+		if err := sc.read(id); err != nil {
+			return err
+		}
+		if sc.series.Len() == 0 {
+			continue
+		}
+		sc.stats.Series++
+		if sc.stats.Samples += int64(sc.series.Len()); sc.stats.Samples-checked > samplesBetweenChecks {
+			if checked = sc.stats.Samples; ctx.Err() != nil {
+				return ctx.Err()
+			}
+		}
+		if err := visit(&sc.series); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findPieces chains the pieces of each series by day, and within a day in the
+// order in which they were written.
+func (sc *scanner) findPieces(ctx context.Context, p part) error {
+	sc.runReader.ReleasePages()
+	sc.pages = sc.pages[:0]
+	for _, info := range sc.runs {
+		err := sc.runReader.Pages(info, p.hash, p.ids, sc.within, func(page *run.Page) bool {
+			sc.pages = append(sc.pages, page)
+			return true
+		})
+		if err != nil {
+			return err
+		}
+	}
+	slices.SortStableFunc(sc.pages, func(a, b *run.Page) int { return cmp.Compare(a.Day(), b.Day()) })
+
+	sc.slots.reset(p.ids)
+	sc.chains = append(sc.chains[:0], make([]pieceChain, len(p.ids))...)
+	sc.pieces = append(sc.pieces[:0], piece{})
+	for _, page := range sc.pages {
+		for column, id := range page.IDs {
+			slot, ok := sc.slots.find(id)
+			if !ok {
+				continue
+			}
+			chain, n := &sc.chains[slot], int32(len(sc.pieces))
+			sc.pieces = append(sc.pieces, piece{page: page, column: int32(column)})
+			if chain.first == 0 {
+				chain.first = n
+			} else {
+				sc.pieces[chain.last].next = n
+			}
+			chain.last = n
+		}
+	}
+	return ctx.Err()
+}
+
+// tileOrder orders ids as the largest run does. All runs sort a page by labels,
+// so that suits the others too.
+func (sc *scanner) tileOrder(ids []uint32) []uint32 {
+	if len(sc.pages) == 0 || len(ids) == 1 {
+		return ids
+	}
+	largest := slices.MaxFunc(sc.pages, func(a, b *run.Page) int { return cmp.Compare(a.Run.Samples, b.Run.Samples) })
+	sc.order = sc.order[:0]
+	add := func(ids []uint32) {
+		for i := 0; i < len(ids) && len(sc.order) < len(sc.chains); i++ {
+			if slot, ok := sc.slots.find(ids[i]); ok && !sc.chains[slot].ordered {
+				sc.chains[slot].ordered, sc.order = true, append(sc.order, ids[i])
+			}
+		}
+	}
+	for _, page := range sc.pages {
+		if page.Run == largest.Run {
+			add(page.IDs)
+		}
+	}
+	for _, page := range sc.pages {
+		add(page.IDs)
+	}
+	add(ids)
+	return sc.order
+}
+
+// read fills in sc.series, which may end up empty.
+func (sc *scanner) read(id uint32) error {
+	s := &sc.series
+	s.ID = id
+	s.Overwritten.Reset()
+	slot, _ := sc.slots.find(id)
+	first := sc.chains[slot].first
+	if !sc.isMasked(id) {
+		if ok, err := sc.concatenate(id, first); ok || err != nil {
+			return err
+		}
+	}
+	sc.timeline.reset()
+	err := sc.merge(id, first)
+	s.Column, s.SameTimes, s.Constant, s.Rising = sc.history, false, false, false
+	return err
+}
+
+// concatenate is the fast path, for a series whose pieces follow one another in
+// time and have no history. It reports false if that is not so.
+func (sc *scanner) concatenate(id uint32, first int32) (bool, error) {
+	s := &sc.series
+	sc.values.Reset()
+	sc.timeline.begin()
+	sc.shape = tile.Shape{Constant: true, Rising: true}
+	for n := first; n != 0; n = sc.pieces[n].next {
+		page, column := sc.pieces[n].page, int(sc.pieces[n].column)
+		if sc.keepVersions > 0 {
+			if err := page.AppendOverwritten(&s.Overwritten, id); err != nil || s.Overwritten.Len() > 0 {
+				return false, err
+			}
+		}
+		times, err := page.Times(column)
+		if err != nil {
+			return false, err
+		}
+		from, to := sc.within.Search(times)
+		if from == to {
+			continue
+		}
+		if !sc.timeline.add(times[from:to], true) {
+			return false, nil
+		}
+		shape, err := page.AppendValues(&sc.values, column, from, to)
+		if err != nil {
+			return false, err
+		}
+		sc.joinShape(shape, to-from)
+	}
+	for _, mem := range sc.mems {
+		if !sc.memReader.Read(&sc.piece, mem, id) {
+			return false, nil
+		}
+		if c := sc.piece.Between(sc.within); c.Len() > 0 {
+			if !sc.timeline.add(c.Times, false) {
+				return false, nil
+			}
+			sc.values.AppendValues(&c)
+			sc.joinShape(shapeOf(c.Values), c.Len())
+		}
+	}
+	if s.Column = sc.values; s.Len() > 0 {
+		s.Times, s.SameTimes = sc.timeline.end()
+		s.Constant, s.Rising = sc.shape.Constant, sc.shape.Rising
+	}
+	return true, nil
+}
+
+// joinShape accounts for the last n of sc.values.
+func (sc *scanner) joinShape(added tile.Shape, n int) {
+	values := sc.values.Values
+	seam := len(values) - n
+	across := shapeOf(values[max(0, seam-1) : seam+1])
+	sc.shape.Constant = sc.shape.Constant && added.Constant && across.Constant
+	sc.shape.Rising = sc.shape.Rising && added.Rising && across.Rising
+}
+
+func shapeOf(values []float64) tile.Shape {
+	before, differences, rising := values[0], uint64(0), true
+	for _, v := range values {
+		differences |= math.Float64bits(v) ^ math.Float64bits(before)
+		rising = rising && v >= before
+		before = v
+	}
+	return tile.Shape{Constant: differences == 0, Rising: rising}
+}
+
+// merge is the general path. It lists a series' writes in order, less those
+// that are hidden, and leaves their outcome in sc.history.
+func (sc *scanner) merge(id uint32, first int32) error {
+	sc.history.Reset()
+	sc.series.Overwritten.Reset()
+	var before *run.Page
+	for n := first; n != 0; n = sc.pieces[n].next {
+		page := sc.pieces[n].page
+		sc.piece.Reset()
+		if sc.keepVersions > 0 && page != before {
+			if err := page.AppendOverwritten(&sc.piece, id); err != nil {
+				return err
+			}
+		}
+		if err := sc.appendPiece(page, int(sc.pieces[n].column), math.MaxInt); err != nil {
+			return err
+		}
+		sc.hide(&sc.piece, id, page.Run.Clean)
+		sc.history.AppendColumn(&sc.piece)
+		before = page
+	}
+	for _, mem := range sc.mems {
+		sc.memReader.Read(&sc.piece, mem, id)
+		sc.hide(&sc.piece, id, memStoreClean)
+		sc.history.AppendColumn(&sc.piece)
+	}
+	sc.resolver.Resolve(&sc.history, &sc.series.Overwritten, sc.keepVersions)
+	return nil
+}
+
+// appendPiece adds the last samples in range of a column to sc.piece, at most limit.
+func (sc *scanner) appendPiece(page *run.Page, column, limit int) error {
+	times, err := page.Times(column)
+	if err != nil {
+		return err
+	}
+	from, to := sc.within.Search(times)
+	if from = max(from, to-limit); from < to {
+		_, err = page.AppendValues(&sc.piece, column, from, to)
+		sc.piece.Times = append(sc.piece.Times, times[from:to]...)
+	}
+	return err
+}

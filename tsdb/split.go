@@ -1,0 +1,82 @@
+package tsdb
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/halitedb/halite/tsdb/record"
+)
+
+// A Publisher is the table's part in a split.
+type Publisher interface {
+	// Commit durably replaces the parent by the daughters in the table.
+	Commit() error
+	// Swap stops the table's writes, calls handOver, routes to the daughters that
+	// it returns, and lets writes go on.
+	Swap(handOver func() [2]*Region)
+}
+
+// Split replaces the region by two with half of its span each. No sample is
+// copied: the daughters name the parent's runs and share its MemStores, read only
+// their own series from them, and shed the rest as they compact.
+//
+// The parent serves until the hand-over, even after the commit, since its WAL
+// records replay into either it or its daughters. So writers wait only while the
+// daughters learn the series that came during the split.
+func (r *Region) Split(ctx context.Context, ids [2]uint64, p *Policy, table Publisher) error {
+	r.compactMu.Lock()
+	defer r.compactMu.Unlock()
+	r.flushMu.Lock()
+	defer r.flushMu.Unlock()
+	if err := r.flushLocked(ctx, p); err != nil {
+		return err
+	}
+	v := r.currentView()
+	copied := v.index.All()
+	var daughters [2]*Region
+	var err error
+	for i := 0; i < len(daughters) && err == nil; i++ {
+		c := v.record.edited(func(c *Record) { c.Region, c.Span = ids[i], r.span.Halves()[i] })
+		if daughters[i], err = newRegion(r.env, c); err == nil {
+			daughters[i].view.index.CopyFrom(v.index, copied, daughters[i].holds)
+			err = r.env.Records.Write(RecordName(c.Region), c)
+		}
+	}
+	if err == nil {
+		err = table.Commit()
+	}
+	if err != nil {
+		for _, d := range daughters {
+			if d != nil && !errors.Is(err, record.ErrUncertain) {
+				d.Drop()
+			}
+		}
+		return err
+	}
+	table.Swap(func() [2]*Region {
+		r.handOver(daughters, copied)
+		r.env.Runs.Release(r.retire()...)
+		return daughters
+	})
+	return nil
+}
+
+func (r *Region) handOver(daughters [2]*Region, copied *roaring.Bitmap) {
+	r.writeMu.Lock()
+	defer r.writeMu.Unlock()
+	r.freeze()
+	v := r.view
+	late := v.index.All()
+	late.AndNot(copied)
+	for _, d := range daughters {
+		d.view.index.CopyFrom(v.index, late, d.holds)
+		d.writeMu.Lock()
+		d.writer.nextID, d.writer.unlogged, d.writer.pruned = r.writer.nextID, r.writer.unlogged, r.writer.pruned
+		d.writer.frozenSeries = r.writer.frozenSeries / 2
+		d.updateView(func(dv *view) { dv.mems = slices.Concat(v.mems[:len(v.mems)-1], dv.mems) })
+		d.writeMu.Unlock()
+	}
+}

@@ -1,0 +1,87 @@
+package tsdb
+
+import (
+	"time"
+
+	"github.com/halitedb/halite/rowkey"
+	"github.com/halitedb/halite/tsdb/sample"
+	"github.com/halitedb/halite/tsdb/wal"
+)
+
+// Stats describes a region at one moment.
+type Stats struct {
+	Series         int   `json:"series"`
+	ActiveSeries   int   `json:"activeSeries"`   // written since about the last flush
+	SamplesWritten int64 `json:"samplesWritten"` // since the region was opened
+	IndexBytes     int64 `json:"indexBytes"`
+	MemStoreBytes  int64 `json:"memStoreBytes"`
+
+	Runs int `json:"runs"`
+	// RunBytes counts a run that is shared since a split by this region's part.
+	RunBytes int64 `json:"runBytes"`
+	// RunDepth is the most runs that any one day of a family is spread over.
+	RunDepth   int           `json:"runDepth"`
+	Tombstones int           `json:"tombstones"`
+	Thinned    time.Duration `json:"thinned,omitzero"` // the longest downsampling interval in any run
+
+	// Damage says why the region cannot serve, if it cannot.
+	Damage string `json:"damage,omitempty"`
+
+	// The oldest WAL record that the region still needs, and when it was
+	// written. The position is 0 if there is none.
+	Unflushed      wal.Position `json:"-"`
+	UnflushedSince time.Time    `json:"-"`
+}
+
+// A runSummary holds the figures that change only with the commit record.
+type runSummary struct {
+	bytes   int64
+	depth   int
+	thinned time.Duration
+}
+
+func summarize(c *Record) (s runSummary) {
+	share := func(size int64, writer rowkey.Span) int64 { return size / int64(writer.Width()/c.Span.Width()) }
+	for _, segment := range c.Dictionary {
+		s.bytes += share(segment.Size, segment.Span)
+	}
+	for _, info := range c.Runs {
+		s.bytes += share(info.Size, info.Span)
+		s.thinned = max(s.thinned, info.Thinned)
+	}
+	for f := range sample.Family(sample.NumFamilies) {
+		s.depth = max(s.depth, depth(runsOf(c, f)))
+	}
+	return s
+}
+
+// Stats returns the region's figures.
+func (r *Region) Stats() Stats {
+	r.writeMu.Lock()
+	defer r.writeMu.Unlock()
+	v, w := r.view, &r.writer
+	s := Stats{
+		Series:         v.index.Len(),
+		ActiveSeries:   max(w.frozenSeries, v.active().families[sample.Samples].Stats().Series),
+		SamplesWritten: w.samples,
+		IndexBytes:     w.indexBytes,
+		MemStoreBytes:  w.memStoreBytes,
+		Runs:           len(v.record.Runs),
+		RunBytes:       v.summary.bytes,
+		RunDepth:       v.summary.depth,
+		Tombstones:     len(v.record.Tombstones),
+		Thinned:        v.summary.thinned,
+		Unflushed:      v.mems[0].first,
+		UnflushedSince: v.mems[0].since,
+	}
+	if r.damage != nil {
+		s.Damage, s.Unflushed = r.damage.Error(), v.record.Cut+1
+	}
+	return s
+}
+
+// RunDepth returns Stats().RunDepth without waiting for writers.
+func (r *Region) RunDepth() int { return r.currentView().summary.depth }
+
+// Thinned returns Stats().Thinned without waiting for writers.
+func (r *Region) Thinned() time.Duration { return r.currentView().summary.thinned }
