@@ -22,7 +22,7 @@ type changeMark struct {
 
 // note records a change, already visible, to samples from a time on.
 func (c *changeLog) note(oldest int64) {
-	const mostMarks = 1024
+	const mostMarks, markMillis = 4096, 1000
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.version++
@@ -30,8 +30,12 @@ func (c *changeLog) note(oldest int64) {
 	for n > 0 && c.marks[n-1].oldest >= oldest {
 		n--
 	}
+	// Merging marks only overstates how far back a change reached. One for each
+	// second of live writes keeps the last hour sharp, however many writes there are.
+	if n > 0 && uint64(oldest-c.marks[n-1].oldest) < markMillis {
+		n, oldest = n-1, c.marks[n-1].oldest
+	}
 	if n == mostMarks {
-		// Merging neighbours only overstates how far back a change reached.
 		for i := range mostMarks / 2 {
 			c.marks[i] = changeMark{c.marks[2*i+1].version, c.marks[2*i].oldest}
 		}

@@ -184,24 +184,23 @@ func TestLatestStopsAtTheNewestRun(t *testing.T) {
 }
 
 func TestOldestChangeSince(t *testing.T) {
+	const writes, interval = 12_000, 500
 	s := openManual(t, regions.Options{})
 	table, rng := s.table(), rand.New(rand.NewPCG(1, 2))
 	var times []int64
-	for i := range int64(3000) {
+	for i := range int64(writes) {
 		require.EqualValues(t, i, table.Version())
-		times = append(times, noon+i-int64(rng.IntN(500)/499*300))
+		times = append(times, noon-day+(i-int64(rng.IntN(500)/499*300))*interval)
 		s.write(contents{"m": {at(times[i], 1)}})
 	}
+	require.EqualValues(t, math.MaxInt64, table.OldestChangeSince(writes))
 	oldest := int64(math.MaxInt64)
-	for version := len(times); version > 0; version-- {
+	for version := writes - 1; version >= 0; version-- {
+		oldest = min(oldest, times[version])
 		got := table.OldestChangeSince(uint64(version))
 		require.LessOrEqual(t, got, oldest)
-		if version > len(times)-100 {
-			require.Equal(t, oldest, got, "recent changes are known exactly")
-		}
-		oldest = min(oldest, times[version-1])
+		require.Greater(t, got, oldest-5000, "what is older stays cached")
 	}
-	version := table.Version()
 	s.delete("m", sample.Range{Min: 7, Max: 8})
-	require.EqualValues(t, 7, table.OldestChangeSince(version))
+	require.EqualValues(t, 7, table.OldestChangeSince(writes))
 }
