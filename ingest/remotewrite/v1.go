@@ -1,0 +1,143 @@
+package remotewrite
+
+import (
+	"errors"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/halitedb/halite/tsdb/labelset"
+	"github.com/halitedb/halite/tsdb/sample"
+)
+
+// The tags of prometheus.WriteRequest and of its TimeSeries.
+const (
+	v1Series   = 1<<3 | delimited
+	v1Metadata = 3<<3 | delimited
+
+	v1Label     = 1<<3 | delimited
+	v1Sample    = 2<<3 | delimited
+	v1Exemplar  = 3<<3 | delimited
+	v1Histogram = 4<<3 | delimited
+)
+
+var errReallyV2 = errors.New("the body is a 2.0 message, but its Content-Type lacks ;proto=" + protoV2)
+
+func (d *decoder) requestV1() error {
+	f := fields{rest: d.message}
+	for f.next() {
+		switch f.tag {
+		case v1Series:
+			f.check(d.seriesV1(f.bytes))
+		case v1Metadata:
+		case v2Series:
+			// Skipping these as unknown would acknowledge samples that were never stored.
+			return errReallyV2
+		default:
+			f.skip(1)
+		}
+	}
+	return f.err
+}
+
+func (d *decoder) seriesV1(series []byte) error {
+	from, labelsEnd := d.batch.Samples.Len(), skipLabels(series)
+	rawLabels, scattered, hasExemplars := series[:labelsEnd], false, false
+	f := fields{rest: series[labelsEnd:]}
+	for f.next() {
+		switch f.tag {
+		case v1Sample:
+			f.check(d.addFloat(f.bytes))
+		case v1Histogram:
+			f.check(d.addHistogram(series, f.bytes))
+		case v1Exemplar:
+			hasExemplars = true
+		case v1Label:
+			scattered = true
+		default:
+			f.skip(4)
+		}
+	}
+	if f.err != nil {
+		return f.err
+	}
+	if scattered {
+		rawLabels = d.gatherLabels(series)
+	}
+	key := xxh3.Hash128Seed(rawLabels, d.seeds[v1])
+	d.endSeries(series, key, sample.Samples, from)
+	if hasExemplars {
+		return d.addExemplars(series, key, v1Exemplar)
+	}
+	return nil
+}
+
+// skipLabels returns the length of the label fields that a series begins with.
+// It stops early at one of 16 KiB or more.
+func skipLabels(b []byte) int {
+	i := 0
+	for i+2 < len(b) && uint64(b[i]) == v1Label {
+		end := i + 2 + int(b[i+1])
+		if b[i+1] >= 0x80 {
+			if b[i+2] >= 0x80 {
+				break
+			}
+			end += 1 - 0x80 + int(b[i+2])<<7
+		}
+		if end > len(b) {
+			break
+		}
+		i = end
+	}
+	return i
+}
+
+// gatherLabels joins the label fields of a series that has others between them.
+func (d *decoder) gatherLabels(series []byte) []byte {
+	d.gathered = d.gathered[:0]
+	f := fields{rest: series}
+	for before := series; f.next(); before = f.rest {
+		if f.tag == v1Label {
+			d.gathered = append(d.gathered, before[:len(before)-len(f.rest)]...)
+		}
+	}
+	return d.gathered
+}
+
+func (d *decoder) readLabelsV1(b []byte) error {
+	f := fields{rest: b}
+	for f.next() {
+		switch {
+		case f.tag != v1Label:
+			f.skip(1)
+		case len(d.labels) == labelset.MaxLabels:
+			return errTooManyLabels
+		default:
+			l, err := parseLabel(f.bytes)
+			d.labels = append(d.labels, l)
+			f.check(err)
+		}
+	}
+	return f.err
+}
+
+func parseLabel(b []byte) (l labelset.Label, _ error) {
+	const name, value = 1<<3 | delimited, 2<<3 | delimited
+	// The usual form: a short name, then a short value.
+	if len(b) >= 4 && len(b) < 0x80 && uint64(b[0]) == name {
+		if n := 2 + int(b[1]); n+2 <= len(b) && uint64(b[n]) == value && n+2+int(b[n+1]) == len(b) {
+			return labelset.Label{Name: b[2:n], Value: b[n+2:]}, nil
+		}
+	}
+	f := fields{rest: b}
+	for f.next() {
+		switch f.tag {
+		case name:
+			l.Name = f.bytes
+		case value:
+			l.Value = f.bytes
+		default:
+			f.skip(2)
+		}
+	}
+	return l, f.err
+}
