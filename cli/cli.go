@@ -1,0 +1,90 @@
+// Package cli is the halite command: its flags, and what each subcommand does.
+// All but serve and version are clients of a running server's HTTP API.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/alecthomas/kong"
+)
+
+// Exit statuses.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+type commands struct {
+	Serve serveCommand `cmd:"" help:"Run the server."`
+
+	Query  queryCommand  `cmd:"" group:"Data:" help:"Evaluate a PromQL expression."`
+	Delete deleteCommand `cmd:"" group:"Data:" help:"Delete the samples of the series that match a selector."`
+
+	Status  statusCommand   `cmd:"" group:"Operations:" help:"Show the server's state, memory and disk."`
+	Table   tableCommands   `cmd:"" group:"Operations:" help:"Manage tables."`
+	Region  regionCommands  `cmd:"" group:"Operations:" help:"Manage a table's regions."`
+	Queries queriesCommands `cmd:"" group:"Operations:" help:"See and stop queries."`
+	Flush   flushCommand    `cmd:"" group:"Operations:" help:"Write every MemStore to runs."`
+	Compact compactCommand  `cmd:"" group:"Operations:" help:"Flush and compact everything, which frees the space of deleted data."`
+	Clock   clockCommands   `cmd:"" group:"Operations:" help:"Tell the server about its clock."`
+
+	Version versionCommand `cmd:"" help:"Print the version."`
+}
+
+// A console is where a command prints: results to out, and all else to err.
+type console struct{ out, err io.Writer }
+
+func newParser(into *commands, options ...kong.Option) *kong.Kong {
+	return kong.Must(into, append(options,
+		kong.Name("halite"),
+		kong.Description("Halite is a time-series database that takes Prometheus' writes and answers its queries."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 120}),
+		serveDefaults(),
+	)...)
+}
+
+// Run runs the command in args, which lack the program's name, and returns its exit status.
+func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	helped := false
+	parser := newParser(new(commands),
+		kong.Writers(stdout, stderr),
+		kong.Exit(func(int) { helped = true }),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Bind(console{stdout, stderr}),
+	)
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	switch {
+	case helped:
+		return 0
+	case err != nil:
+		fmt.Fprintf(stderr, "halite: %s\nAdd --help to see how a command is used.\n", printable(err.Error()))
+		return exitUsage
+	}
+	if err := command.Run(); err != nil {
+		fmt.Fprintf(stderr, "halite: %s\n", printable(err.Error()))
+		return exitFailure
+	}
+	return 0
+}
+
+type versionCommand struct{}
+
+func (versionCommand) Run(c console) error {
+	_, err := fmt.Fprintf(c.out, "halite %s (%s %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return err
+}
+
+// version is the one that the go command stamps from the repository's tags.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

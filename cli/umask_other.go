@@ -1,0 +1,6 @@
+//go:build !unix
+
+package cli
+
+// keepFilesPrivate does nothing where files inherit the rights of their folder.
+func keepFilesPrivate() {}

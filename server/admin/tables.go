@@ -1,0 +1,95 @@
+package admin
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/server/reply"
+)
+
+const maxSchemaBytes = 1 << 20
+
+// A Table is how the API describes one.
+type Table struct {
+	Name    string               `json:"name"`
+	Schema  regions.Schema       `json:"schema"`
+	Regions []regions.RegionInfo `json:"regions"`
+}
+
+func describe(t *regions.Table) Table { return Table{t.Name(), t.Schema(), t.Regions()} }
+
+func (a api) listTables(w http.ResponseWriter, _ *http.Request, _ *regions.Table) {
+	var tables []Table
+	for _, t := range a.store.Tables() {
+		tables = append(tables, describe(t))
+	}
+	reply.Data(w, tables)
+}
+
+func (a api) describeTable(w http.ResponseWriter, r *http.Request, _ *regions.Table) {
+	t, err := a.store.Table(r.PathValue("name"))
+	if err != nil {
+		reply.Outcome(w, err)
+		return
+	}
+	reply.Data(w, describe(t))
+}
+
+func (a api) createTable(w http.ResponseWriter, r *http.Request, _ *regions.Table) {
+	p, err := readPatch(w, r)
+	if err != nil {
+		reply.Error(w, http.StatusBadRequest, err)
+		return
+	}
+	reply.Outcome(w, a.store.CreateTable(r.PathValue("name"), p.alone))
+}
+
+func (a api) alterTable(w http.ResponseWriter, r *http.Request, _ *regions.Table) {
+	p, err := readPatch(w, r)
+	if err != nil {
+		reply.Error(w, http.StatusBadRequest, err)
+		return
+	}
+	reply.Outcome(w, a.store.AlterTable(r.PathValue("name"), p.apply))
+}
+
+func (a api) dropTable(w http.ResponseWriter, r *http.Request, _ *regions.Table) {
+	reply.Outcome(w, a.store.DropTable(r.PathValue("name")))
+}
+
+// A patch is some members of a schema, in JSON.
+type patch struct {
+	text  []byte
+	alone regions.Schema // with every other member at its default
+}
+
+func readPatch(w http.ResponseWriter, r *http.Request) (p patch, err error) {
+	if p.text, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxSchemaBytes)); err != nil {
+		return p, fmt.Errorf("reading a schema of at most %d bytes: %w", maxSchemaBytes, err)
+	}
+	if len(p.text) == 0 {
+		p.text = []byte("{}")
+	}
+	// Unmarshal refuses text after the value, and only a Decoder refuses unknown members.
+	if err = json.Unmarshal(p.text, new(struct{})); err == nil {
+		strict := json.NewDecoder(bytes.NewReader(p.text))
+		strict.DisallowUnknownFields()
+		err = strict.Decode(&p.alone)
+	}
+	if err != nil {
+		return p, fmt.Errorf("invalid schema: %w", err)
+	}
+	return p, nil
+}
+
+// apply changes the members that the patch names. A list of rules replaces the old one.
+func (p patch) apply(s *regions.Schema) {
+	if p.alone.Rules != nil {
+		s.Rules = nil // or a new rule would inherit what it leaves out from the old one in its place
+	}
+	_ = json.Unmarshal(p.text, s) // readPatch has decoded the same text
+}

@@ -1,0 +1,64 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+
+	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/tsdb/labelset"
+	"github.com/halitedb/halite/tsdb/sample"
+)
+
+const selfMonitorInterval = 5 * time.Second
+
+// monitorSelf stores the server's metrics in the default table until ctx ends.
+func (s *Server) monitorSelf(ctx context.Context, store *regions.Store) {
+	for tick := time.Tick(selfMonitorInterval); ; {
+		if err := s.storeOwnMetrics(ctx, store); err != nil && ctx.Err() == nil {
+			s.opts.Logger.Warn("could not store the server's own metrics", "err", err)
+		}
+		select {
+		case <-tick:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// storeOwnMetrics writes what a scrape of /metrics would.
+func (s *Server) storeOwnMetrics(ctx context.Context, store *regions.Store) error {
+	families, err := s.registry.Gather()
+	if err != nil {
+		return err
+	}
+	now := model.Now()
+	samples, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{Timestamp: now}, families...)
+	if err != nil {
+		return err
+	}
+	samples = append(samples, &model.Sample{Metric: model.Metric{model.MetricNameLabel: "up"}, Value: 1})
+
+	var batch regions.Batch
+	target := labels.FromStrings(model.JobLabel, "halite", model.InstanceLabel, s.Addr().String())
+	builder := labels.NewBuilder(target)
+	for _, own := range samples {
+		builder.Reset(target)
+		for name, value := range own.Metric {
+			builder.Set(string(name), string(value))
+		}
+		batch.Add(sample.Samples, labelset.FromLabels(builder.Labels()), sample.Sample{Time: int64(now), Value: float64(own.Value)})
+	}
+	table, err := store.Table(regions.DefaultTable)
+	if err != nil {
+		return err
+	}
+	written, err := table.Write(ctx, &batch)
+	if err != nil {
+		return err
+	}
+	return written.Cause
+}
