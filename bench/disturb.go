@@ -77,7 +77,7 @@ func checkedReads(o options, s *server, end int64) func() func() error {
 // splitRegionsTwice halves every region of Halite's default table, one at a time, and then their daughters.
 func (s *server) splitRegionsTwice() {
 	for range 2 {
-		body, err := s.call("GET", "/api/v1/status/regions", nil)
+		body, err := s.call("GET", "/api/v1/admin/regions", nil)
 		must(err)
 		var list struct{ Data []struct{ ID uint64 } }
 		must(json.Unmarshal(body, &list))
