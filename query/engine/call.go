@@ -1,0 +1,130 @@
+package engine
+
+import (
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/promql/parser"
+	"github.com/prometheus/prometheus/schema"
+
+	"github.com/halitedb/halite/query/frame"
+	"github.com/halitedb/halite/query/kernel"
+)
+
+func (p *planner) call(e *parser.Call, grid kernel.Grid) *operand {
+	switch e.Func.Name {
+	case "info": // looks at the syntax of its arguments
+		return nil
+	case "absent", "timestamp", "start_timestamp": // so do these, if it is a selector
+		if selector, ok := e.Args[0].(*parser.VectorSelector); ok {
+			if e.Func.Name != kernel.Timestamp || selector.Timestamp != nil {
+				return nil
+			}
+			return p.selector(selector, &kernel.Call{Func: kernel.Timestamp, Grid: grid, Range: p.lookback})
+		}
+	case "pi":
+		return p.constantOperand(math.Pi, grid)
+	case "time":
+		return p.timeOperand(grid)
+	case "scalar":
+		return p.toScalar(p.eval(&e.Args[0], grid))
+	case "vector":
+		o := p.eval(&e.Args[0], grid)
+		if o != nil {
+			o.frame.DropName = false
+		}
+		return o
+	case "label_replace", "label_join":
+		return p.relabel(e, grid)
+	}
+
+	// Every other function that is evaluated here takes one vector and constants.
+	at := slices.IndexFunc(e.Args, func(arg parser.Expr) bool {
+		return arg.Type() == parser.ValueTypeVector || arg.Type() == parser.ValueTypeMatrix
+	})
+	if at < 0 {
+		return nil
+	}
+	args, ok := constants(slices.Delete(slices.Clone(e.Args), at, at+1))
+	if e.Args[at].Type() == parser.ValueTypeMatrix {
+		call := &kernel.Call{Func: e.Func.Name, Args: args, Grid: grid}
+		return p.rangeFunction(e.Args[at], call, ok && call.Supported())
+	}
+	o := p.eval(&e.Args[at], grid)
+	if op := (&kernel.Op{Func: e.Func.Name, Args: args}); ok && op.Supported() {
+		return p.apply(o, kernel.Stage{Op: op})
+	}
+	if ok && e.Func.Name == "histogram_quantile" && kernel.IsQuantile(args[0]) {
+		position := e.Args[at].PositionRange()
+		return p.combine(func() (*frame.Frame, error) { return p.env.HistogramQuantile(o.frame, args[0], position) }, o)
+	}
+	p.decline(o)
+	return nil
+}
+
+func (p *planner) rangeFunction(arg parser.Expr, call *kernel.Call, supported bool) *operand {
+	switch arg := arg.(type) {
+	case *parser.MatrixSelector:
+		if call.Range = arg.Range.Milliseconds(); !supported || !areTame(arg.Range) || call.Range <= 0 {
+			return nil
+		}
+		return p.selector(arg.VectorSelector.(*parser.VectorSelector), call)
+	case *parser.SubqueryExpr:
+		inner, grid := p.subquery(arg, call)
+		if supported {
+			return p.apply(inner, kernel.Stage{Call: call, Inner: grid})
+		}
+		p.decline(inner)
+	}
+	return nil
+}
+
+func (p *planner) relabel(e *parser.Call, grid kernel.Grid) *operand {
+	o := p.eval(&e.Args[0], grid)
+	args := make([]string, len(e.Args)-1)
+	for i, arg := range e.Args[1:] {
+		args[i] = arg.(*parser.StringLiteral).Val
+	}
+	name, value := args[0], joiner(args[1], args[2:])
+	if e.Func.Name == "label_replace" {
+		value = replacer(args[1], args[2], args[3])
+	}
+	// Setting the name changes whether it is to be dropped, and for some series only.
+	if value == nil || !isLabelName(name) || schema.IsMetadataLabel(name) {
+		p.decline(o)
+		return nil
+	}
+	return p.combine(func() (*frame.Frame, error) { return p.env.Relabel(o.frame, name, value) }, o)
+}
+
+func isLabelName(name string) bool { return model.UTF8Validation.IsValidLabelName(name) }
+
+// joiner and replacer return nil for arguments that are in error.
+func joiner(separator string, sources []string) func(labels.Labels) (string, bool) {
+	if slices.ContainsFunc(sources, func(name string) bool { return !isLabelName(name) }) {
+		return nil
+	}
+	values := make([]string, len(sources))
+	return func(ls labels.Labels) (string, bool) {
+		for i, name := range sources {
+			values[i] = ls.Get(name)
+		}
+		return strings.Join(values, separator), true
+	}
+}
+
+func replacer(template, source, pattern string) func(labels.Labels) (string, bool) {
+	re, err := regexp.Compile("^(?s:" + pattern + ")$")
+	if err != nil {
+		return nil
+	}
+	return func(ls labels.Labels) (string, bool) {
+		text := ls.Get(source)
+		match := re.FindStringSubmatchIndex(text)
+		return string(re.ExpandString(nil, template, text, match)), match != nil
+	}
+}

@@ -1,0 +1,66 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/halitedb/halite/query/control"
+	"github.com/halitedb/halite/query/fragment"
+	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/tsdb"
+)
+
+// A read is one selector's open selections, one for each region.
+type read struct {
+	selections []*tsdb.Selection
+	account    *control.Query
+}
+
+func openRead(ctx context.Context, table *regions.Table, req tsdb.Request) (read, error) {
+	account := control.FromContext(ctx)
+	defer timeStage(account, "select")()
+	selections, err := table.Select(ctx, req)
+	return read{selections, account}, fragment.StorageError(err)
+}
+
+// admit waits until it is the query's turn to scan, and to compute this many steps of each series.
+func (r read) admit(steps int) error {
+	var samples int64
+	for _, s := range r.selections {
+		samples += max(s.Cost(), int64(s.Len())*int64(steps))
+	}
+	return r.account.Expect(samples)
+}
+
+func (r read) thinned() (interval time.Duration) {
+	for _, s := range r.selections {
+		if s.Len() > 0 {
+			interval = max(interval, s.Thinned())
+		}
+	}
+	return interval
+}
+
+// close ends the read and reports what it did.
+func (r read) close() (stats tsdb.ScanStats) {
+	if interval := r.thinned(); interval > 0 {
+		r.account.NoteThinned(interval)
+	}
+	for _, s := range r.selections {
+		stats.Add(s.Stats())
+		s.Close()
+	}
+	if r.account.Explaining() {
+		r.account.AddScan(len(r.selections), stats)
+	}
+	return stats
+}
+
+// timeStage starts a stage of an explained query, and returns the function that ends it.
+func timeStage(account *control.Query, name string) (end func()) {
+	if !account.Explaining() {
+		return func() {}
+	}
+	began := time.Now()
+	return func() { account.AddStage(name, time.Since(began)) }
+}

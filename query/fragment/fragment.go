@@ -1,0 +1,106 @@
+package fragment
+
+import (
+	"slices"
+
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/promql/parser/posrange"
+	"github.com/prometheus/prometheus/schema"
+
+	"github.com/halitedb/halite/query/frame"
+	"github.com/halitedb/halite/query/kernel"
+	"github.com/halitedb/halite/tsdb"
+	"github.com/halitedb/halite/tsdb/sample"
+)
+
+// A Fragment is an expression that each region can evaluate on its own series.
+type Fragment struct {
+	Matchers []*labels.Matcher
+	Position posrange.PositionRange // of the selector, for notes
+	// Stages apply to each series in turn. The first is the Call that reads its samples.
+	Stages []kernel.Stage
+	// Aggregation is nil, or one for which Reduces is true.
+	Aggregation *frame.Aggregation
+	DelayNames  bool // as in frame.Env
+}
+
+// Reduces reports whether regions can evaluate parts of an aggregation.
+func Reduces(a *frame.Aggregation) bool { return a.Ranks() || kernel.Accumulates(a.Op) }
+
+// A Partial is a Fragment's result for some of the series.
+type Partial struct {
+	Series []Series // without an aggregation; or the candidates for topk and bottomk
+	Groups []Group  // of any other aggregation
+	Doubts []Doubt
+	Claims []Claim
+}
+
+// A Series has a number that orders it among all series of the query.
+type Series struct {
+	Number uint64
+	frame.Series
+}
+
+// A Group is the state of an aggregation for one label set.
+type Group struct {
+	Labels labels.Labels
+	*kernel.Accumulator
+}
+
+// A Doubt says that a stage took a metric for a counter whose name does not look like one.
+type Doubt struct {
+	Stage  int
+	Metric string
+}
+
+// A Claim says at which steps a series had results when it lost its name. Two
+// series that differ only in name must never have results at once, and after
+// aggregation it is too late to tell. Claims are made only where that can happen.
+type Claim struct {
+	Key      uint64 // a hash of the other labels
+	From, To int
+}
+
+// Request returns what f reads.
+func (f *Fragment) Request() tsdb.Request {
+	source := f.Stages[0].Call
+	return tsdb.Request{
+		Family: sample.Samples, Matchers: f.Matchers, Range: source.Span(),
+		Latest: source.IsInstant() && source.Grid.Steps == 1,
+	}
+}
+
+// Grid returns the steps of f's result.
+func (f *Fragment) Grid() (grid kernel.Grid) {
+	for _, stage := range f.Stages {
+		if stage.Call != nil {
+			grid = stage.Call.Grid
+		}
+	}
+	return grid
+}
+
+// nameLoss returns the stage at which series lose their name, or -1.
+func (f *Fragment) nameLoss() int {
+	if f.DelayNames {
+		return -1
+	}
+	return slices.IndexFunc(f.Stages, kernel.Stage.DropsName)
+}
+
+// resultLabels returns which of a series' stored labels its results have.
+func (f *Fragment) resultLabels() frame.Grouping {
+	if f.nameLoss() >= 0 {
+		return frame.NewGrouping(nil, true)
+	}
+	return frame.Grouping{Without: true}
+}
+
+// groupLabels returns which of a series' stored labels decide its group.
+func (f *Fragment) groupLabels() frame.Grouping {
+	g := f.Aggregation.Grouping
+	if !g.Without && f.nameLoss() >= 0 {
+		g.Names = slices.DeleteFunc(slices.Clone(g.Names), schema.IsMetadataLabel)
+	}
+	return g
+}

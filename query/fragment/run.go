@@ -1,0 +1,159 @@
+package fragment
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/prometheus/prometheus/promql"
+
+	"github.com/halitedb/halite/query/kernel"
+	"github.com/halitedb/halite/tsdb"
+)
+
+// A Pool lends goroutines to large queries. Each query works on its own goroutine
+// anyway, so however many there are, they borrow no more than the other cores.
+type Pool struct {
+	borrowed chan struct{}
+}
+
+// NewPool returns a pool for a machine with this many cores.
+func NewPool(cores int) *Pool { return &Pool{make(chan struct{}, cores-1)} }
+
+func (p *Pool) borrow() bool {
+	select {
+	case p.borrowed <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *Pool) giveBack() { <-p.borrowed }
+
+// Work is measured in samples read.
+const (
+	workPerSeries = 100
+	workPerStep   = 2
+	// A goroutine takes tens of microseconds to start on another core.
+	workPerWorker = 100_000
+)
+
+// A task is one part of one region.
+type task struct {
+	region, part int
+}
+
+// Run evaluates f on the regions' selections for f.Request. The results live in arena.
+func (f *Fragment) Run(ctx context.Context, selections []*tsdb.Selection, arena *kernel.Arena, pool *Pool) ([]Partial, error) {
+	var tasks []task
+	var work int64
+	for region, s := range selections {
+		for part := range s.Parts() {
+			tasks = append(tasks, task{region, part})
+		}
+		work += s.Cost() + int64(s.Len())*(workPerSeries+workPerStep*int64(f.Stages[0].Call.Grid.Steps))
+	}
+	if len(tasks) == 0 {
+		return nil, nil
+	}
+
+	r := &run{Fragment: f, selections: selections, tasks: tasks, mayCollide: f.mayCollide(selections)}
+	workers := []*worker{{run: r, arena: arena}}
+	var helpers sync.WaitGroup
+	for len(workers) < min(len(tasks), int(work/workPerWorker)) && pool.borrow() {
+		w := &worker{run: r, arena: arena.Sibling()}
+		workers = append(workers, w)
+		helpers.Go(func() {
+			defer pool.giveBack()
+			r.fail(w.work(ctx))
+		})
+	}
+	r.fail(workers[0].work(ctx))
+	helpers.Wait()
+
+	partials := make([]Partial, len(workers))
+	for i, w := range workers {
+		if partials[i] = w.result; i > 0 {
+			arena.Adopt(w.arena)
+		}
+	}
+	if err := r.failure.Load(); err != nil {
+		return nil, *err
+	}
+	return partials, nil
+}
+
+// A run is what the workers on one Fragment share.
+type run struct {
+	*Fragment
+	selections []*tsdb.Selection
+	mayCollide []bool // by region
+	tasks      []task
+	taken      atomic.Int64
+	failure    atomic.Pointer[error] // the first one, which stops all workers
+}
+
+func (r *run) fail(err error) {
+	if err != nil {
+		r.failure.CompareAndSwap(nil, &err)
+	}
+}
+
+func (r *run) nextTask() (task, bool) {
+	if n := int(r.taken.Add(1)); n <= len(r.tasks) && r.failure.Load() == nil {
+		return r.tasks[n-1], true
+	}
+	return task{}, false
+}
+
+// mayCollide reports for each region whether two of its series could differ
+// only in the labels that f drops. The salt keeps such series in one region.
+func (f *Fragment) mayCollide(selections []*tsdb.Selection) []bool {
+	may := make([]bool, len(selections))
+	if f.nameLoss() < 0 {
+		return may
+	}
+	for i, s := range selections {
+		has := func(name string) bool { return len(s.Index().LabelValues(name, s.IDs(), 1)) > 0 }
+		may[i] = s.Metrics() > 1 || s.Len() > 1 && (has("__type__") || has("__unit__"))
+	}
+	return may
+}
+
+// Scan visits the series of one part. Errors from storage, unlike those from
+// visit and from the context, become a promql.ErrStorage.
+func Scan(ctx context.Context, s *tsdb.Selection, part int, visit func(*tsdb.Series) error) error {
+	var visitErr error
+	err := s.Scan(ctx, part, func(series *tsdb.Series) error {
+		visitErr = visit(series)
+		return visitErr
+	})
+	if visitErr != nil {
+		return visitErr
+	}
+	return StorageError(err)
+}
+
+// StorageError marks an error from storage as such, unless the context caused it.
+func StorageError(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return promql.ErrStorage{Err: err}
+}
+
+// recovered turns a panic into an error, so that one query cannot end the server.
+// Upstream's functions panic to fail, and its engine words those errors itself.
+func recovered(err *error) {
+	switch cause := recover().(type) {
+	case nil:
+	case runtime.Error:
+		*err = fmt.Errorf("unexpected error: %w", cause)
+	default:
+		*err = kernel.ErrUnusual
+	}
+}

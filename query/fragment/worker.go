@@ -1,0 +1,140 @@
+package fragment
+
+import (
+	"context"
+	"math"
+	"runtime"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/halitedb/halite/query/frame"
+	"github.com/halitedb/halite/query/kernel"
+	"github.com/halitedb/halite/tsdb"
+	"github.com/halitedb/halite/tsdb/index"
+)
+
+// A worker takes tasks until there are none, and builds one Partial from them.
+type worker struct {
+	*run
+	arena  *kernel.Arena
+	result Partial
+
+	source     *kernel.Evaluator
+	transforms []kernel.Transform // for the later stages
+	lossStage  int
+	sink       sink
+
+	region     int
+	nameless   *index.Projection // nil unless series of the region may collide
+	key        []byte
+	doubting   []bool // by stage: the metric of the current part still calls for a Doubt
+	startPart  bool
+	sincePause int
+}
+
+// workPerPause is about a millisecond.
+const workPerPause = 500_000
+
+func (w *worker) work(ctx context.Context) (err error) {
+	defer recovered(&err)
+	if err := w.start(); err != nil {
+		return err
+	}
+	visit := func(s *tsdb.Series) error {
+		if err := w.visit(s); err != nil {
+			return err
+		}
+		return w.pace(ctx, s)
+	}
+	for t, ok := w.nextTask(); ok; t, ok = w.nextTask() {
+		if t.region != w.region {
+			w.enter(t.region)
+		}
+		w.startPart = true
+		if err := Scan(ctx, w.selections[t.region], t.part, visit); err != nil {
+			return err
+		}
+	}
+	return w.sink.finish()
+}
+
+func (w *worker) start() error {
+	const scratchBytesPerStep = 64
+	grid := w.Stages[0].Call.Grid
+	for _, stage := range w.Stages {
+		if err := w.arena.Charge(scratchBytesPerStep * grid.Steps); err != nil {
+			return err
+		}
+		if stage.Call != nil {
+			grid = stage.Call.Grid
+		}
+	}
+	w.source = kernel.NewEvaluator(w.Stages[0].Call)
+	for _, stage := range w.Stages[1:] {
+		w.transforms = append(w.transforms, stage.Transform())
+	}
+	w.region, w.lossStage, w.doubting, w.sink = -1, w.nameLoss(), make([]bool, len(w.Stages)), newSink(w)
+	return nil
+}
+
+func (w *worker) enter(region int) {
+	w.region, w.nameless = region, nil
+	if w.mayCollide[region] {
+		w.nameless = w.selections[region].Index().Project(frame.Metadata(), true)
+	}
+	w.sink.enter(w.selections[region].Index())
+}
+
+// pace ends a query that should stop, and lets other goroutines run now and then.
+func (w *worker) pace(ctx context.Context, s *tsdb.Series) error {
+	if w.sincePause += s.Len() + workPerSeries + workPerStep*w.Stages[0].Call.Grid.Steps; w.sincePause > workPerPause {
+		w.sincePause = 0
+		runtime.Gosched()
+	}
+	if err := w.failure.Load(); err != nil {
+		return *err
+	}
+	return ctx.Err()
+}
+
+func (w *worker) visit(s *tsdb.Series) error {
+	if w.startPart {
+		for i, stage := range w.Stages {
+			hasName := w.lossStage < 0 || i <= w.lossStage
+			w.doubting[i] = hasName && stage.DoubtsCounter(s.Metric)
+		}
+	}
+	sameTimes := s.SameTimes && !w.startPart
+	w.startPart = false
+	row, err := w.source.Eval(kernel.Input{Column: &s.Column, SameTimes: sameTimes, Constant: s.Constant, Rising: s.Rising})
+	for stage := 0; err == nil && !row.IsEmpty(); stage++ {
+		if w.doubting[stage] && row.HasFloats() {
+			w.doubting[stage], w.result.Doubts = false, append(w.result.Doubts, Doubt{stage, s.Metric})
+		}
+		if stage == w.lossStage && w.nameless != nil {
+			if err := w.claim(s.ID, row); err != nil {
+				return err
+			}
+		}
+		if stage == len(w.transforms) {
+			return w.sink.add(s.ID, row)
+		}
+		row, err = w.transforms[stage].Apply(row)
+	}
+	return err
+}
+
+func (w *worker) claim(id uint32, row kernel.Row) error {
+	w.key = w.nameless.AppendKey(w.key[:0], id)
+	c := Claim{xxh3.HashSeed(w.key, uint64(w.region)), row.First, row.End()}
+	if slices.ContainsFunc(w.Stages[w.lossStage+1:], func(s kernel.Stage) bool { return s.Call != nil }) {
+		c.From, c.To = 0, math.MaxInt // a subquery above would have to see such series as one
+	}
+	w.result.Claims = append(w.result.Claims, c)
+	const claimBytes = 24
+	return w.arena.Charge(2 * claimBytes)
+}
+
+// number returns the Series.Number of a series in the current region.
+func (w *worker) number(id uint32) uint64 { return uint64(w.region)<<32 | uint64(id) }

@@ -1,0 +1,186 @@
+package frame
+
+import (
+	"slices"
+
+	"github.com/prometheus/prometheus/model/histogram"
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/schema"
+	"github.com/prometheus/prometheus/util/annotations"
+
+	"github.com/halitedb/halite/query/kernel"
+)
+
+// A Series is a label set with its results, of which it has at least one.
+type Series struct {
+	Labels labels.Labels
+	kernel.Row
+}
+
+// A Frame is the value of an instant vector at every step of a grid.
+type Frame struct {
+	Grid   kernel.Grid
+	Series []Series // with distinct labels
+	// DropName says that the metric name is gone, or under delayed name removal
+	// that it is to go when the query ends.
+	DropName bool
+	Notes    annotations.Annotations
+}
+
+// Env is what the operators of one query share.
+type Env struct {
+	Arena *kernel.Arena
+	// DelayNames keeps metric names until the query ends, as Prometheus does
+	// with its feature promql-delayed-name-removal.
+	DelayNames bool
+	// Check returns an error once the query should stop.
+	Check func() error
+}
+
+// Metadata returns the labels that go when the metric name is dropped.
+func Metadata() []string { return []string{"__name__", "__type__", "__unit__"} }
+
+// WithoutName returns ls without the metadata labels.
+func WithoutName(ls labels.Labels) labels.Labels { return ls.DropReserved(schema.IsMetadataLabel) }
+
+// Bytes estimates the memory that a Series with these labels takes beside its row.
+func Bytes(ls labels.Labels) int {
+	const overhead = 160 // the Series, a map entry and the form that is returned
+	return overhead + int(ls.ByteSize())
+}
+
+// Sort orders the series by their labels.
+func (f *Frame) Sort() {
+	// Moving small keys and then each Series once is much cheaper than swapping those.
+	type key struct {
+		labels labels.Labels
+		at     int
+	}
+	if slices.IsSortedFunc(f.Series, func(a, b Series) int { return labels.Compare(a.Labels, b.Labels) }) {
+		return
+	}
+	keys := make([]key, len(f.Series))
+	for i := range keys {
+		keys[i] = key{f.Series[i].Labels, i}
+	}
+	slices.SortFunc(keys, func(a, b key) int { return labels.Compare(a.labels, b.labels) })
+	sorted := make([]Series, len(keys))
+	for i, k := range keys {
+		sorted[i] = f.Series[k.at]
+	}
+	f.Series = sorted
+}
+
+// derive returns an empty frame that is otherwise like f.
+func (f *Frame) derive() *Frame {
+	out := &Frame{Grid: f.Grid, DropName: f.DropName}
+	out.Notes.Merge(f.Notes)
+	return out
+}
+
+func (f *Frame) hasHistograms() bool {
+	return slices.ContainsFunc(f.Series, func(s Series) bool { return s.Histograms != nil })
+}
+
+// add appends a series to f, unless it has no results.
+func (e Env) add(f *Frame, ls labels.Labels, row kernel.Row) error {
+	if row = row.Trimmed(); row.IsEmpty() {
+		return e.Check()
+	}
+	f.Series = append(f.Series, Series{ls, row})
+	if err := e.Arena.Charge(Bytes(ls)); err != nil {
+		return err
+	}
+	return e.Check()
+}
+
+// dropName finishes an operator whose results lose the metric name.
+func (e Env) dropName(f *Frame) (*Frame, error) {
+	if f.DropName = true; e.DelayNames {
+		return f, nil
+	}
+	return e.RemoveNames(f)
+}
+
+// RemoveNames returns f without the metadata labels, whether or not removal is delayed.
+func (e Env) RemoveNames(f *Frame) (*Frame, error) {
+	out, changed := f.derive(), false
+	out.Series = slices.Clone(f.Series)
+	for i, s := range f.Series {
+		out.Series[i].Labels = WithoutName(s.Labels)
+		changed = changed || !labels.Equal(s.Labels, out.Series[i].Labels)
+	}
+	if !changed {
+		return out, nil
+	}
+	return out, e.Unite(out)
+}
+
+// Unite restores distinct labels by joining the series that share theirs. If two
+// of those have a result at the same step, which is an error, it is ErrUnusual.
+func (e Env) Unite(f *Frame) error {
+	if len(f.Series) < 2 {
+		return nil
+	}
+	groups := groupBy(f.Series, func(buf []byte, ls labels.Labels) []byte { return ls.Bytes(buf) })
+	if len(groups.members) == len(f.Series) {
+		return nil
+	}
+	united := make([]Series, len(groups.members))
+	for i, members := range groups.members {
+		row, err := e.overlay(rowsOf(f.Series, members))
+		if err != nil {
+			return err
+		}
+		united[i] = Series{f.Series[members[0]].Labels, row}
+	}
+	f.Series = united
+	return nil
+}
+
+// overlay returns one row with the results of all. It is ErrUnusual if two meet at a step.
+func (e Env) overlay(rows []kernel.Row) (kernel.Row, error) {
+	if len(rows) == 1 {
+		return rows[0], nil
+	}
+	out, err := e.blank(rows)
+	if err != nil {
+		return out, err
+	}
+	for _, row := range rows {
+		if row.Histograms != nil && out.Histograms == nil {
+			out.Histograms = make([]*histogram.FloatHistogram, len(out.Values))
+		}
+		for i, v := range row.Values {
+			if kernel.IsAbsent(v) {
+				continue
+			}
+			at := row.First - out.First + i
+			if !kernel.IsAbsent(out.Values[at]) {
+				return out, kernel.ErrUnusual
+			}
+			if out.Values[at] = v; row.Histograms != nil {
+				out.Histograms[at] = row.Histograms[i]
+			}
+		}
+	}
+	return out, nil
+}
+
+// blank returns a row without results that spans all of the rows.
+func (e Env) blank(rows []kernel.Row) (kernel.Row, error) {
+	first, end := rows[0].First, rows[0].End()
+	for _, row := range rows {
+		first, end = min(first, row.First), max(end, row.End())
+	}
+	values, err := e.Arena.Filled(end-first, kernel.Absent())
+	return kernel.Row{First: first, Values: values}, err
+}
+
+// valueAt returns a row's value at any step.
+func valueAt(row *kernel.Row, step int) float64 {
+	if i := step - row.First; 0 <= i && i < len(row.Values) {
+		return row.Values[i]
+	}
+	return kernel.Absent()
+}

@@ -1,0 +1,176 @@
+package kernel
+
+import (
+	"math"
+	"slices"
+
+	"github.com/halitedb/halite/tsdb/sample"
+)
+
+// A function is the kernel of one range function. It sees floats only, and no
+// stale markers unless the Call is instant.
+type function interface {
+	// prepare computes what depends on the timestamps alone.
+	prepare(w *windows)
+	// eval sets dst[i] to the result for w.list[i]. If rising, no value is below
+	// its predecessor. It returns false to leave the series to upstream's function.
+	eval(dst []float64, w *windows, values []float64, rising bool) bool
+}
+
+// An Input is one series' samples, with what storage knows about them.
+type Input struct {
+	*sample.Column      // ascending, not empty, inside the Call's Span
+	SameTimes      bool // Times equals that of the previous Input
+	Constant       bool // all values have the same bits
+	Rising         bool // no value is NaN or below its predecessor
+}
+
+// An Evaluator applies a Call to one series after another.
+type Evaluator struct {
+	definition
+	function function // nil if only upstream has one
+	windows  windows
+	placed   bool // windows fit the times of the previous Input
+	results  []float64
+	live     sample.Column // an Input without its stale markers
+	upstream *upstreamFunction
+
+	// Most series never change. Those with the same times and value have the same results.
+	constant struct {
+		valid   bool
+		bits    uint64
+		row     Row
+		results []float64
+	}
+}
+
+// NewEvaluator returns an evaluator for a Call that is [Call.Supported].
+func NewEvaluator(call *Call) *Evaluator {
+	e := &Evaluator{definition: definitions[call.Func], windows: windows{Call: call}}
+	if e.build != nil {
+		e.function = e.build(call)
+	}
+	return e
+}
+
+// Eval returns the results for one series. The Row is trimmed, must not be
+// modified, and is valid until the next call.
+func (e *Evaluator) Eval(in Input) (Row, error) {
+	e.placed = e.placed && in.SameTimes
+	w := &e.windows
+	hasHistograms := slices.ContainsFunc(in.Kinds, sample.Kind.IsHistogram)
+	if w.IsInstant() {
+		if hasHistograms && w.Func == Selector {
+			return e.selectHistograms(in)
+		}
+	} else if hasHistograms || e.function == nil || e.usesStartTimes && w.StartTimes && len(in.Starts) > 0 {
+		return e.evalUpstream(in.Column)
+	} else if hasStaleMarker(in) {
+		return e.evalLive(in.Column)
+	}
+
+	e.place(in.Times)
+	if in.Constant {
+		return e.evalConstant(in)
+	}
+	return e.evalFloats(&e.results, in)
+}
+
+func hasStaleMarker(in Input) bool {
+	if in.Constant || in.Rising {
+		return IsAbsent(in.Values[0])
+	}
+	for _, v := range in.Values {
+		if IsAbsent(v) {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *Evaluator) place(times []int64) {
+	e.windows.times = times
+	if !e.placed {
+		e.windows.place(times, max(1, e.minSamples))
+		e.function.prepare(&e.windows)
+		e.placed, e.constant.valid = true, false
+	}
+}
+
+// evalLive evaluates a column as if it had no stale markers.
+func (e *Evaluator) evalLive(c *sample.Column) (Row, error) {
+	e.live.Reset()
+	for i, v := range c.Values {
+		if !IsAbsent(v) {
+			e.live.AppendFloat(c.Times[i], v)
+		}
+	}
+	e.placed = false
+	e.place(e.live.Times)
+	e.placed = false
+	return e.evalFloats(&e.results, Input{Column: &e.live})
+}
+
+func (e *Evaluator) evalConstant(in Input) (Row, error) {
+	level := in.Values[0]
+	if e.ignoresLevel && !math.IsNaN(level) && !math.IsInf(level, 0) {
+		level = 0
+	}
+	c := &e.constant
+	if c.valid && c.bits == math.Float64bits(level) {
+		return c.row, nil
+	}
+	row, err := e.evalFloats(&c.results, in)
+	row.Flat = isFlat(row.Values)
+	c.valid, c.bits, c.row = err == nil, math.Float64bits(level), row
+	return row, err
+}
+
+// evalFloats runs the kernel on the placed windows, with its results in *buf.
+func (e *Evaluator) evalFloats(buf *[]float64, in Input) (Row, error) {
+	w := &e.windows
+	if len(w.list) == 0 {
+		return Row{}, nil
+	}
+	*buf = resized(*buf, w.steps())
+	if e.function.eval((*buf)[:len(w.list)], w, in.Values, in.Rising) {
+		return w.spread(*buf).Trimmed(), nil
+	}
+	row, err := e.evalUpstream(in.Column)
+	row.Values = append((*buf)[:0], row.Values...)
+	return row, err
+}
+
+// selectHistograms evaluates an instant selector on a column with histograms.
+func (e *Evaluator) selectHistograms(in Input) (Row, error) {
+	if e.windows.StatsOnly {
+		return Row{}, ErrUnusual // upstream then warns about reset hints, which depend on earlier samples
+	}
+	e.place(in.Times)
+	row, err := e.evalFloats(&e.results, in)
+	var picked window
+	for _, w := range e.windows.list {
+		s := in.At(int(w.hi - 1))
+		if !s.Kind.IsHistogram() || s.IsStale() {
+			continue
+		}
+		if w.hi == picked.hi {
+			row.setHistogram(int(w.step)-row.First, row.Histograms[int(picked.step)-row.First])
+			continue
+		}
+		h, err := decodeHistogram(s, nil)
+		if err != nil {
+			return Row{}, err
+		}
+		row.setHistogram(int(w.step)-row.First, h)
+		picked = w
+	}
+	return row, err
+}
+
+func (e *Evaluator) evalUpstream(c *sample.Column) (Row, error) {
+	if e.upstream == nil {
+		e.upstream = newUpstreamFunction(e.windows.Call, e.definition)
+	}
+	return e.upstream.eval(c)
+}
