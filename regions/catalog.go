@@ -15,6 +15,12 @@ const (
 
 // A Catalog is the root of a store's state.
 type Catalog struct {
+	// ID tells this store from all others, restored copies of it included.
+	ID string `json:"id"`
+	// RestoredFrom is the ID of the snapshot that the store began as, if any.
+	RestoredFrom string `json:"restoredFrom,omitempty"`
+	// Restoring marks a directory that a restore has not finished filling.
+	Restoring bool `json:"restoring,omitzero"`
 	// NextID is the next number for a table or a region.
 	NextID uint64         `json:"nextID"`
 	Tables []CatalogTable `json:"tables"`

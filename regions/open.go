@@ -2,6 +2,7 @@ package regions
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -111,7 +112,10 @@ func (s *Store) readCatalog() error {
 		if listErr == nil && len(runs) > 0 {
 			return fmt.Errorf("the data directory has runs but no catalog: %w", err)
 		}
-		s.catalog, err = Catalog{NextID: 1, Clock: s.opts.Now().UnixMilli()}, listErr
+		s.catalog, err = Catalog{ID: rand.Text(), NextID: 1, Clock: s.opts.Now().UnixMilli()}, listErr
+	}
+	if s.catalog.Restoring {
+		return errors.New("a restore into the data directory is unfinished; run `halite restore` again")
 	}
 	s.clock = newClock(s.opts.Now, s.catalog.Clock)
 	s.sizeFloor.Store(noFloor)
@@ -127,7 +131,7 @@ func (s *Store) readRecords() (map[uint64]*tsdb.Record, error) {
 		for _, id := range t.Regions {
 			records[id] = new(tsdb.Record)
 			if err := s.env.Records.Read(tsdb.RecordName(id), records[id]); err != nil {
-				return nil, err
+				return nil, fmt.Errorf("%w; `halite check` can help", err)
 			}
 		}
 	}
@@ -208,6 +212,9 @@ func (s *Store) replay(records map[uint64]*tsdb.Record) (err error) {
 		return nil
 	}, options)
 	s.env.Log = s.log
+	if _, damaged := errors.AsType[*wal.CorruptionError](err); damaged {
+		return fmt.Errorf("%w; `halite check` can help", err)
+	}
 	return err
 }
 
