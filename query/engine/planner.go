@@ -184,7 +184,8 @@ func (p *planner) combine(operator func() (*frame.Frame, error), operands ...*op
 // decline leaves an operator to the upstream engine, and hands it the operands.
 func (p *planner) decline(operands ...*operand) {
 	for _, o := range operands {
-		if p.force(o) && !o.dataless {
+		// A counter histogram's reset hint depends on the sample before it, which only the Queryable reads.
+		if p.force(o) && !o.dataless && !o.frame.HasCounterHistograms() {
 			matrix, err := p.points.matrix(o.frame)
 			if p.succeeded(err) {
 				*o.slot = p.handOff.add(*o.slot, matrix, o.frame.Notes)

@@ -82,6 +82,12 @@ func (f *Frame) hasHistograms() bool {
 	return slices.ContainsFunc(f.Series, func(s Series) bool { return s.Histograms != nil })
 }
 
+// HasCounterHistograms reports whether any result is a histogram that is not a gauge.
+func (f *Frame) HasCounterHistograms() bool {
+	isCounter := func(h *histogram.FloatHistogram) bool { return h != nil && h.CounterResetHint != histogram.GaugeType }
+	return slices.ContainsFunc(f.Series, func(s Series) bool { return slices.ContainsFunc(s.Histograms, isCounter) })
+}
+
 // add appends a series to f, unless it has no results.
 func (e Env) add(f *Frame, ls labels.Labels, row kernel.Row) error {
 	if row = row.Trimmed(); row.IsEmpty() {

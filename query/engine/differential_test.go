@@ -1,0 +1,52 @@
+package engine_test
+
+import (
+	"flag"
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/halitedb/halite/query/engine"
+	"github.com/halitedb/halite/query/internal/querytest"
+)
+
+var seeds = flag.Uint64("seeds", 4, "data sets for TestAgainstPrometheus")
+
+// loadStore writes the batches so that, by seed, they lie in memory, in several runs or in one.
+func loadStore(t testing.TB, seed uint64, batches [][]querytest.Write) *querytest.Store {
+	store := querytest.NewStore(t)
+	t.Cleanup(func() { require.NoError(t, store.Close()) })
+	for i, batch := range batches {
+		store.FlushCommits = seed%3 > 0 && i < len(batches)-1
+		require.NoError(t, store.Write(t.Context(), batch...))
+	}
+	if seed%3 == 2 {
+		require.NoError(t, store.Regions.Compact(t.Context()))
+	}
+	return store
+}
+
+func TestAgainstPrometheus(t *testing.T) {
+	for seed := range *seeds {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			batches := querytest.NewData(seed)
+			store, plain := loadStore(t, seed, batches), querytest.ReferenceStorage(t, batches...)
+			opts := engine.Options{Parser: querytest.ParserOptions(), DelayedNameRemoval: seed&1 != 0, UseStartTimestamps: seed&2 != 0}
+			ours, reference := newCensus(opts), querytest.ReferenceEngine(opts)
+			opts.DisablePushDown = true
+			unplanned := engine.New(opts)
+
+			queries := querytest.NewGenerator(seed)
+			for i := range 1000 {
+				q := queries.Query()
+				want := q.Run(t.Context(), reference, plain)
+				querytest.RequireSame(t, q, want, q.Run(t.Context(), ours, store))
+				if i%10 == 0 {
+					querytest.RequireSame(t, q, want, q.Run(t.Context(), unplanned, store))
+				}
+			}
+			ours.requireShares(t, 0.8, 0.6)
+		})
+	}
+}
