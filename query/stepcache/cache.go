@@ -31,22 +31,18 @@ type Query struct {
 	Table Table
 	Text  string
 	Grid
-	Lookback   time.Duration
-	StartTimes bool // whether start timestamps are used
+	Lookback time.Duration // the longest that evaluation may use
+	Variant  string        // equal only if all other settings of the evaluation are
 }
 
 // key is equal for queries that can share steps. The hash is cryptographic
 // because a collision would show one table's data to the readers of another.
 func (q Query) key() key {
 	b := make([]byte, 0, 512)
-	var startTimes int64
-	if q.StartTimes {
-		startTimes = 1
-	}
-	for _, v := range [...]int64{int64(q.Table.ID()), q.Step, q.phase(), q.magnitude(), int64(q.Lookback), startTimes} {
+	for _, v := range [...]int64{int64(q.Table.ID()), q.Step, q.phase(), q.magnitude(), int64(q.Lookback), int64(len(q.Variant))} {
 		b = binary.AppendVarint(b, v)
 	}
-	return sha256.Sum256(append(b, q.Text...))
+	return sha256.Sum256(append(append(b, q.Variant...), q.Text...))
 }
 
 // An Evaluator answers the query on a part of its grid. The Result must stay

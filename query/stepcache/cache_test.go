@@ -189,7 +189,7 @@ func TestWhatIsNotKept(t *testing.T) {
 	require.Equal(t, 1, evaluations(q, succeed))
 	q.Lookback = time.Hour
 	require.Equal(t, 1, evaluations(q, succeed))
-	q.StartTimes = true
+	q.Variant = "start times"
 	require.Equal(t, 1, evaluations(q, succeed))
 	q.Grid = Grid{math.MaxInt64 - 100, math.MaxInt64, 10}
 	require.Equal(t, 2, evaluations(q, succeed))

@@ -152,17 +152,18 @@ var scales = func() (table [128]struct {
 	return table
 }()
 
-// eightDigits returns the decimal digits of n < 10^8, one in each byte, the
-// first in the lowest. It splits n in halves three times, dividing all the parts
-// at once by multiplying with a reciprocal.
+// eightDigits returns the decimal digits of n < 10^8, one in each byte, the first in the lowest.
 func eightDigits(n uint64) uint64 {
 	high := n * 109951163 >> 40 // n / 10000
-	n = n<<32 - high*(10000<<32-1)
-	high = n * 10486 >> 20 & 0x0000007f_0000007f // each part / 100
-	n = n<<16 - high*(100<<16-1)
-	high = n * 103 >> 10 & 0x000f_000f_000f_000f // each part / 10
-	return n<<8 - high*(10<<8-1)
+	return uint64(fourDigits[high]) | uint64(fourDigits[n-high*10000])<<32
 }
+
+var fourDigits = func() (table [10000]uint32) {
+	for n := range uint32(len(table)) {
+		table[n] = n/1000 | n/100%10<<8 | n/10%10<<16 | n%10<<24
+	}
+	return table
+}()
 
 // putTime writes milliseconds as seconds, with three decimals or none.
 func putTime(dst *number, t int64) int {

@@ -1,0 +1,191 @@
+package promapi
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/prometheus/promql"
+	"github.com/prometheus/prometheus/storage"
+	"github.com/stretchr/testify/require"
+
+	"github.com/halitedb/halite/query/control"
+	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/tsdb/sample"
+)
+
+// occupy takes the only slot for small queries of an API with a Concurrency of 1.
+func (h *harness) occupy() (release func()) {
+	_, q, err := h.api.control.Start(h.Context(), control.Request{Table: "other"})
+	require.NoError(h, err)
+	return func() { q.Finish(nil) }
+}
+
+func (h *harness) background(req *http.Request) <-chan answer {
+	done := make(chan answer, 1)
+	go func() { done <- h.do(req) }()
+	return done
+}
+
+// endless takes minutes and little memory.
+const endless = `query_range?query=quantile_over_time(0.5, sin(vector(time()))[2d:1s])&start=0&end=11000&step=1`
+
+func TestTimeout(t *testing.T) {
+	h := newHarness(t, Options{SlowQuery: time.Millisecond})
+	a := h.get(endless + "&timeout=20ms")
+	require.Equal(t, []any{http.StatusServiceUnavailable, "timeout"}, []any{a.status, a.ErrorType})
+	require.Contains(t, a.Error, "timed out at the limit of 20ms; select fewer series")
+	slow := h.awaitQueries().Slow
+	require.Len(t, slow, 1)
+	require.Equal(t, []string{"query_range", "timeout", "1970-01-01T03:03:20Z"}, []string{slow[0].Kind, slow[0].State, slow[0].End})
+}
+
+func TestKill(t *testing.T) {
+	h := newHarness(t, Options{})
+	require.NoError(t, h.store.CreateTable("other", h.table("default").Schema()))
+	done := h.background(h.request(http.MethodGet, endless))
+	running := h.awaitQueries("running").Running[0]
+	require.Contains(t, endless, running.Query)
+	require.JSONEq(t, `{"running":[],"slow":[]}`, h.data("status/queries", tableHeader, "other"))
+
+	kill := fmt.Sprintf("admin/queries/%d/kill", running.ID)
+	require.Equal(t, http.StatusNotFound, h.do(h.request(http.MethodPost, kill, tableHeader, "other")).status)
+	require.Equal(t, http.StatusNoContent, h.do(h.request(http.MethodPost, kill)).status)
+	a := <-done
+	require.Equal(t, []any{http.StatusUnprocessableEntity, "query was killed by an administrator"}, []any{a.status, a.Error})
+	require.Equal(t, http.StatusNotFound, h.do(h.request(http.MethodPost, kill)).status)
+}
+
+func TestQueryEndsWhenItsClientLeaves(t *testing.T) {
+	h := newHarness(t, Options{Concurrency: 1})
+	leave := func(method, state string) {
+		ctx, cancel := context.WithCancel(t.Context())
+		done := h.background(h.request(method, endless).WithContext(ctx))
+		h.awaitQueries(state)
+		cancel()
+		require.ErrorIs(t, (<-done).err, context.Canceled)
+		h.awaitQueries()
+	}
+	leave(http.MethodGet, "running")
+	leave(http.MethodPost, "running")
+	defer h.occupy()()
+	leave(http.MethodGet, "queued")
+}
+
+// stall asks for far more than the sockets hold, and reads only the header.
+func (h *harness) stall() io.ReadCloser {
+	h.writeFleet(100, []sample.Sample{at(0, 1.0/3)})
+	req := h.request(http.MethodGet, `query_range?query=m_total&start=0&end=200&step=0.02`, "Accept-Encoding", "identity")
+	resp, err := h.server.Client().Do(req)
+	require.NoError(h, err)
+	require.Equal(h, http.StatusOK, resp.StatusCode)
+	return resp.Body
+}
+
+func TestStalledReaderIsCutOff(t *testing.T) {
+	h := newHarness(t, Options{StallTimeout: 200 * time.Millisecond})
+	body := h.stall()
+	defer body.Close()
+	h.awaitQueries()
+	_, err := io.Copy(io.Discard, body)
+	require.ErrorIs(t, err, io.ErrUnexpectedEOF)
+}
+
+func TestStalledReaderHoldsNoSlotAndCanBeKilled(t *testing.T) {
+	h := newHarness(t, Options{Concurrency: 1, StallTimeout: time.Hour})
+	body := h.stall()
+	defer body.Close()
+	stalled := h.awaitQueries("sending").Running[0]
+	require.Greater(t, stalled.Bytes, int64(100*10_000*8), "the result counts until it is sent")
+	h.data(`query_range?query=count(m_total)&start=0&end=200&step=0.02`)
+
+	require.True(t, h.api.control.Kill("default", stalled.ID))
+	h.awaitQueries()
+	_, err := io.Copy(io.Discard, body)
+	require.ErrorIs(t, err, io.ErrUnexpectedEOF)
+}
+
+func TestMemoryLimitOnEveryEndpoint(t *testing.T) {
+	h := newHarness(t, Options{QueryMemory: 32 << 10})
+	h.writeFleet(3000, rising(2))
+	for _, path := range []string{
+		`query?query={__name__=~".+"}&time=10`,
+		`query?query=m_total[1h]&time=10`,
+		`query_range?query=m_total&start=0&end=100&step=1`,
+		`query_range?query=stddev(m_total)&start=0&end=100&step=1`,
+		`series?match[]=m_total&match[]=other`,
+		`label/host/values`,
+	} {
+		a := h.get(path)
+		require.Equal(t, http.StatusUnprocessableEntity, a.status, path)
+		require.Contains(t, a.Error, "memory limit of 32 KiB for one query; select fewer series", path)
+	}
+	h.data(`label/host/values?limit=10`)
+	h.data(`series?match[]=m_total`) // streamed from the index
+}
+
+func TestHugeSubqueryIsRefusedBeforeItsStepsAreAllocated(t *testing.T) {
+	h := newHarness(t, Options{})
+	h.write(`m`, at(0, 1))
+	for _, query := range []string{`max_over_time(m[1y:1ms])`, `max_over_time(vector(1)[1y:1ms])`, `m[1y:1ms]`} {
+		a := h.get(`query?time=100&query=` + query)
+		require.Equal(t, http.StatusUnprocessableEntity, a.status, query)
+		require.Contains(t, a.Error, "limit", query)
+	}
+}
+
+func TestCrowdOfLargeQueriesBesideWrites(t *testing.T) {
+	// One result is 500 series × 500 steps × 16 bytes: 4 MB.
+	h := newHarness(t, Options{Memory: 16 << 20, Concurrency: 64})
+	h.writeFleet(500, rising(50))
+	answers := make([]answer, 20)
+	var wg sync.WaitGroup
+	for i := range answers {
+		req := h.request(http.MethodGet, `query_range?query={__name__=~".+"}&start=1&end=500&step=1&nocache=1&limit=1`)
+		wg.Go(func() { answers[i] = h.do(req) })
+	}
+	for i := range int64(20) {
+		h.write(`live`, at(1000+i, 1))
+	}
+	wg.Wait()
+	answered := 0
+	for _, a := range answers {
+		require.NoError(t, a.err)
+		if a.status == http.StatusOK {
+			answered++
+		} else {
+			require.Equal(t, http.StatusUnprocessableEntity, a.status)
+			require.Contains(t, a.Error, "memory limit of 16 MiB for all queries together")
+		}
+	}
+	require.Positive(t, answered)
+	require.Contains(t, h.data(`query?query=count_over_time(live[1h])&time=2000`), `"20"`)
+}
+
+type panickyEngine struct{ promql.QueryEngine }
+
+func (panickyEngine) NewInstantQuery(context.Context, storage.Queryable, promql.QueryOpts, string, time.Time) (promql.Query, error) {
+	panic("broken invariant")
+}
+
+func TestPanicBecomesInternalError(t *testing.T) {
+	h := newHarness(t, Options{Concurrency: 1})
+	h.api.engine = panickyEngine{}
+	for range 2 { // the first gave its slot back
+		a := h.get(`query?query=1`)
+		require.Equal(t, []any{http.StatusInternalServerError, "internal", "unexpected error: broken invariant"}, []any{a.status, a.ErrorType, a.Error})
+	}
+}
+
+func TestStorageErrorClasses(t *testing.T) {
+	stored := func(err error) error { return fmt.Errorf("expanding series: %w", promql.ErrStorage{Err: err}) }
+	require.Equal(t, internal, classOf(stored(io.ErrUnexpectedEOF)))
+	require.Equal(t, unavailable, classOf(stored(regions.ErrUnavailable)))
+	require.Equal(t, notFound, classOf(stored(regions.ErrNoTable)))
+	require.Equal(t, execution, classOf(stored(&control.MemoryError{})))
+	require.Equal(t, canceled, classOf(promql.ErrQueryCanceled("")))
+}
