@@ -37,7 +37,7 @@ const (
 	freeItems    = 1 << 16
 )
 
-var errTooDense = fmt.Errorf("the message holds more samples or symbols than its size allows: the limit is %d, and one more for every %d bytes", freeItems, bytesPerItem)
+var errTooDense = fmt.Errorf("the message holds more samples, series or symbols than its size allows: the limit is %d, and one more for every %d bytes", freeItems, bytesPerItem)
 
 // A decoder turns one message at a time into a batch, for which it is also the
 // source of labels. It points into the message until it is reset.
@@ -53,6 +53,8 @@ type decoder struct {
 	sources  []extent // the TimeSeries behind each of batch.Series
 	blobs    []byte   // backs the batch's histograms and exemplars
 
+	// For 2.0.
+	waiting    []extent // every TimeSeries
 	symbols    []extent
 	symbolKeys []xxh3.Uint128
 
@@ -87,7 +89,8 @@ func (d *decoder) decode(message []byte, v version) error {
 func (d *decoder) reset() {
 	d.batch.Reset()
 	d.refused, d.cause, d.message = 0, nil, nil
-	d.sources, d.blobs, d.symbols, d.symbolKeys = d.sources[:0], d.blobs[:0], d.symbols[:0], d.symbolKeys[:0]
+	d.sources, d.blobs = d.sources[:0], d.blobs[:0]
+	d.waiting, d.symbols, d.symbolKeys = d.waiting[:0], d.symbols[:0], d.symbolKeys[:0]
 	clear(d.labels[:cap(d.labels)])
 }
 

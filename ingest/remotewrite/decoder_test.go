@@ -226,7 +226,14 @@ func TestDecoderAgreesWithPrometheus(t *testing.T) {
 	for seed := range uint64(1500) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		v := version(seed % 2)
-		message := encode(t, v, randomRequest(r)...)
+		all := randomRequest(r)
+		if seed < 2 {
+			all = append(scrapes(17_000), all...)
+			for i := range all {
+				all[i].labels = append(all[i].labels, "id", fmt.Sprint(i)) // so references take up to three bytes
+			}
+		}
+		message := encode(t, v, all...)
 		for _, message := range [][]byte{message, reshape(r, v, message)} {
 			all, err := unmarshal(v, message)
 			require.NoError(t, err, "seed %d", seed)
@@ -240,6 +247,7 @@ func TestDecoderAgreesWithPrometheus(t *testing.T) {
 // The decoder is stricter than Prometheus' in places, so on arbitrary bytes it
 // may refuse more. Whatever it does store must be what Prometheus reads.
 func FuzzDecoder(f *testing.F) {
+	f.Add(true, encode(f, v2, scrapes(3)...))
 	r := rand.New(rand.NewPCG(1, 0))
 	for added := 0; added < 40; {
 		v := version(added % 2)

@@ -103,6 +103,30 @@ func (f *fields) fail(err error) bool {
 	return false
 }
 
+// cutShortField returns the value of the field that b starts with, if it has the
+// given tag and is under 128 bytes, and what follows. Otherwise it leaves b whole.
+func cutShortField(b []byte, tag uint64) (value, rest []byte) {
+	if len(b) < 2 || uint64(b[0]) != tag || b[1] >= 0x80 || 2+int(b[1]) > len(b) {
+		return nil, b
+	}
+	return b[2 : 2+b[1]], b[2+b[1]:]
+}
+
+// shortVarints is the number of values that fit a varint of two bytes.
+const shortVarints = 1 << 14
+
+// shortVarint reads the varint at b[i] and returns the index after it. If that
+// is longer than two bytes or cut short, the value is shortVarints or more.
+func shortVarint(b []byte, i int) (value, next int) {
+	switch {
+	case i < len(b) && b[i] < 0x80:
+		return int(b[i]), i + 1
+	case i+1 < len(b):
+		return int(b[i]&0x7f) | int(b[i+1])<<7, i + 2
+	}
+	return shortVarints, len(b)
+}
+
 // appendVarints appends the current field, a repeated integer that may be
 // packed or not. It stops adding once dst is longer than limit.
 func (f *fields) appendVarints(dst []uint64, limit int) []uint64 {

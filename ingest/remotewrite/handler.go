@@ -162,7 +162,7 @@ func (h *Handler) write(r *http.Request, v version, table *regions.Table) (regio
 }
 
 func (h *Handler) recycle(d *decoder) {
-	if max(cap(d.batch.Samples.Values), cap(d.symbols)) <= maxPooledItems && max(len(d.message), cap(d.blobs)) <= maxPooledBytes {
+	if max(cap(d.batch.Samples.Values), cap(d.waiting), cap(d.symbols)) <= maxPooledItems && max(len(d.message), cap(d.blobs)) <= maxPooledBytes {
 		d.reset()
 		h.decoders.Put(d)
 	}

@@ -246,6 +246,13 @@ func TestBadReferences(t *testing.T) {
 	check([]uint32{1, 2, 1}, 0, "pairs")
 	check([]uint32{1, 99}, 0, "symbol 99")
 	check([]uint32{1, 2}, 77, "symbol 77")
+	for _, refs := range [][]uint32{{1, 2, 1}, {1, 99}, {1, 200}, {1, 2 + shortVarints}} {
+		request := messageV2([]series{good})
+		request.Timeseries[0].LabelsRefs = refs
+		requireReply(t, r.postMessage(v2, marshal(t, request)), http.StatusBadRequest, "refused 1 of 1")
+		request.Timeseries[0].LabelsRefs, request.Timeseries[0].Metadata.UnitRef = []uint32{1, 2}, refs[1]+2
+		requireReply(t, r.postMessage(v2, marshal(t, request)), http.StatusBadRequest, "invalid metadata")
+	}
 	r.requireStored(good)
 }
 

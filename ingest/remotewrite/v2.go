@@ -32,32 +32,71 @@ var (
 )
 
 func (d *decoder) requestV2() error {
-	// Symbols may follow the series that use them, so they take a pass of their own.
+	// Symbols may follow the series that use them, so the series wait for a second pass.
 	f := fields{rest: d.message}
 	for f.next() {
 		switch f.tag {
 		case v2Symbol:
-			if len(d.symbols) >= d.maxItems {
-				return errTooDense
-			}
 			d.symbols = append(d.symbols, d.extentOf(f.bytes))
 			d.symbolKeys = append(d.symbolKeys, xxh3.Hash128Seed(f.bytes, d.seeds[v2]))
 		case v2Series:
+			d.waiting = append(d.waiting, d.extentOf(f.bytes))
 		case v1Series:
 			return errReallyV1
 		default:
 			f.skip(5)
 		}
+		if max(len(d.symbols), len(d.waiting)) > d.maxItems {
+			return errTooDense
+		}
 	}
 	if f.err != nil {
 		return f.err
 	}
-	for f = (fields{rest: d.message}); f.next(); {
-		if f.tag == v2Series {
-			f.check(d.seriesV2(f.bytes))
+	for _, e := range d.waiting {
+		if series := d.bytesAt(e); !d.usualSeriesV2(series) {
+			if err := d.seriesV2(series); err != nil {
+				return err
+			}
 		}
 	}
-	return f.err
+	return nil
+}
+
+// usualSeriesV2 is a shortcut for a valid series as Prometheus sends it: short
+// references, one float, then metadata. For any other it does nothing and returns false.
+func (d *decoder) usualSeriesV2(series []byte) bool {
+	refs, rest := cutShortField(series, v2Refs)
+	float, rest := cutShortField(rest, v2Sample)
+	metadata, rest := cutShortField(rest, v2Metadata)
+	t, v, ok := usualFloat(float)
+	if !ok || len(refs) == 0 || len(rest) > 0 {
+		return false
+	}
+	keys := d.symbolKeys[:min(len(d.symbolKeys), shortVarints)]
+	var key xxh3.Uint128
+	for i := 0; i < len(refs); {
+		var name, value int
+		name, i = shortVarint(refs, i)
+		value, i = shortVarint(refs, i)
+		if name >= len(keys) || value >= len(keys) {
+			return false
+		}
+		key = withLabel(key, keys[name], keys[value])
+	}
+	// Metadata is three varints, each after a tag of one byte. Checking the type
+	// as if it were a reference is harmless, as a doubt only leaves the shortcut.
+	for i := 0; i < len(metadata); {
+		var ref int
+		isVarint := uint64(metadata[i]&0x87) == varint
+		if ref, i = shortVarint(metadata, i+1); !isVarint || ref >= len(keys) {
+			return false
+		}
+	}
+	from := d.batch.Samples.Len()
+	d.batch.Samples.AppendFloat(t, v)
+	d.endSeries(series, key, sample.Samples, from)
+	return true
 }
 
 func (d *decoder) seriesV2(series []byte) error {
@@ -126,25 +165,28 @@ func highestMetadataRef(b []byte) (ref uint64, _ error) {
 	return ref, f.err
 }
 
-// keyOfRefs returns the key of the labels in d.refs. Each half is a sum of
-// products of values that the sender cannot know, as in the NH hash. The order
-// of the labels does not count, nor does it to the series; the constant tells
-// a name from a value.
+// keyOfRefs returns the key of the labels in d.refs.
 func (d *decoder) keyOfRefs() (key xxh3.Uint128, _ error) {
 	if err := checkRefCount(d.refs); err != nil {
 		return key, err
 	}
-	const asValue = 0x9e3779b97f4a7c15
 	refs, keys := d.refs, d.symbolKeys
 	for i := 1; i < len(refs); i += 2 {
 		n, v := refs[i-1], refs[i]
 		if n >= uint64(len(keys)) || v >= uint64(len(keys)) {
 			return key, d.noSymbol(max(n, v))
 		}
-		key.Hi += foldedProduct(keys[n].Hi, keys[v].Hi^asValue)
-		key.Lo += foldedProduct(keys[n].Lo, keys[v].Lo^asValue)
+		key = withLabel(key, keys[n], keys[v])
 	}
 	return key, nil
+}
+
+// withLabel adds a label to a key, given the keys of its two symbols. Each half
+// is a sum of products of values that the sender cannot know, as in the NH hash.
+// The order of labels does not count, nor does it to the series.
+func withLabel(key, name, value xxh3.Uint128) xxh3.Uint128 {
+	const asValue = 0x9e3779b97f4a7c15 // tells a="b" from b="a"
+	return xxh3.Uint128{Hi: key.Hi + foldedProduct(name.Hi, value.Hi^asValue), Lo: key.Lo + foldedProduct(name.Lo, value.Lo^asValue)}
 }
 
 func foldedProduct(a, b uint64) uint64 {
