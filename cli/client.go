@@ -15,13 +15,13 @@ import (
 
 // serverFlags say which server a command calls.
 type serverFlags struct {
-	URL string `env:"HALITE_URL" default:"http://127.0.0.1:4242" help:"The server's address."`
+	URL string `env:"HALITE_URL" default:"http://127.0.0.1:4242" placeholder:"URL" help:"The server's address (default: ${default})."`
 }
 
 // tableFlags say which table a command acts on.
 type tableFlags struct {
 	serverFlags
-	Table string `env:"HALITE_TABLE" placeholder:"NAME" help:"The table (default: default)."`
+	Table string `env:"HALITE_TABLE" placeholder:"NAME" help:"The table, if not the one named default."`
 }
 
 // A call is one request to the HTTP API.

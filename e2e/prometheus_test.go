@@ -34,6 +34,7 @@ remote_write:
   - url: http://%[2]s/api/v1/write
     headers: {X-Scope-OrgID: v2}
     protobuf_message: io.prometheus.write.v2.Request
+    send_native_histograms: true
     queue_config: *queue
 `
 
@@ -79,20 +80,21 @@ func TestPrometheusWritesAndGetsTheSameAnswers(t *testing.T) {
 		args      []string // of promtool query, with "" for the server
 		tolerance float64
 	}
-	from, to := fmt.Sprint("--start=", start), fmt.Sprint("--end=", end)
+	// No window reaches before start, as Prometheus does not send what it scraped before its sender began.
+	from, to := fmt.Sprint("--start=", start+4), fmt.Sprint("--end=", end)
 	questions := []question{
-		{[]string{"instant", fmt.Sprint("--time=", end), "", `{job=~".+"}[5m]`}, 0},
+		{[]string{"instant", fmt.Sprint("--time=", end), "", fmt.Sprintf(`{job=~".+"}[%ds]`, end-start)}, 0},
 		{[]string{"instant", fmt.Sprint("--time=", end), "", `{job=~".+"}`}, 0},
 		{[]string{"series", from, to, `--match=up`, `--match={__name__=~"go_.*"}`, ""}, 0},
 		{[]string{"labels", from, to, "", "job"}, 0},
 	}
 	for _, expression := range []string{
 		`up`,
-		`sum by (job) (rate(process_cpu_seconds_total[5s]))`,
-		`max without (instance) (increase(go_memstats_alloc_bytes_total[1m]))`,
+		`sum by (job) (rate(process_cpu_seconds_total[4s]))`,
+		`max without (instance) (increase(go_memstats_alloc_bytes_total[3s]))`,
 		`avg_over_time(go_goroutines[4s]) / on (job) group_left count by (job) ({__name__=~"go_.+"})`,
-		`histogram_quantile(0.9, sum by (le) (rate(halite_http_request_duration_seconds_bucket[10s])))`,
-		`sum(rate(prometheus_http_request_duration_seconds[10s]))`,
+		`histogram_quantile(0.9, sum by (le) (rate(halite_http_request_duration_seconds_bucket[4s])))`,
+		`sum(rate(prometheus_http_request_duration_seconds[4s]))`,
 		`histogram_quantile(0.5, prometheus_http_request_duration_seconds)`,
 	} {
 		questions = append(questions, question{[]string{"range", from, to, "--step=1s", "", expression}, 1e-9})
@@ -108,7 +110,7 @@ func TestPrometheusWritesAndGetsTheSameAnswers(t *testing.T) {
 		for _, table := range tables {
 			for i, q := range questions {
 				got := promtool(t, halite.Table(table).URL, q.args)
-				require.Len(t, got, len(wanted[i]), "%s, table %s, %q", when, table, q.args)
+				require.Equal(t, names(wanted[i]), names(got), "%s, table %s, %q", when, table, q.args)
 				for j, want := range wanted[i] {
 					require.True(t, isClose(want, got[j], q.tolerance), "%s, table %s, %q:\nwant %v\ngot  %v", when, table, q.args, want, got[j])
 				}
@@ -130,14 +132,22 @@ func promtool(t *testing.T, url string, args []string) (result []any) {
 	args[slices.Index(args, "")] = url
 	stdout, _ := run(t, 0, "promtool", args...)
 	require.NoError(t, json.Unmarshal([]byte(stdout), &result))
-	name := func(element any) string {
-		if series, ok := element.(map[string]any); ok && series["metric"] != nil {
-			element = series["metric"]
-		}
-		return fmt.Sprint(element)
-	}
 	slices.SortFunc(result, func(a, b any) int { return strings.Compare(name(a), name(b)) })
 	return result
+}
+
+func name(element any) string {
+	if series, ok := element.(map[string]any); ok && series["metric"] != nil {
+		element = series["metric"]
+	}
+	return fmt.Sprint(element)
+}
+
+func names(result []any) (list []string) {
+	for _, element := range result {
+		list = append(list, name(element))
+	}
+	return list
 }
 
 // isClose compares decoded JSON, in which sample values are strings.

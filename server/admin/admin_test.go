@@ -33,7 +33,7 @@ func TestDeleteSeries(t *testing.T) {
 	refused("", "no match[]")
 	refused("match[]={}", "non-empty matcher")
 	refused("match[]=m%7B", "parse error")
-	refused("match[]=m&strat=3", "strat")
+	refused("match[]=m&from=3", "from")
 	refused("match[]=m&start=", "start")
 	refused("match[]=m&start=%zz", "escape")
 	refused("match[]=m&end=1&end=2", "more than once")
