@@ -70,8 +70,10 @@ func TestYoungestBigQueryGivesWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := New(Options{Memory: 6400})
 		oldest, middle, youngest, tiny := start(t, c, "a"), start(t, c, "a"), start(t, c, "a"), start(t, c, "a")
-		require.NoError(t, errors.Join(oldest.Reserve(3000), middle.Reserve(2000), youngest.Reserve(1000), tiny.Reserve(100)))
+		require.NoError(t, errors.Join(oldest.Reserve(2500), middle.Reserve(2000), youngest.Reserve(1000), tiny.Reserve(100)))
 
+		require.False(t, oldest.TryReserve(1000))
+		require.NoError(t, youngest.ctx.Err())
 		grown := background(func() error { return oldest.Reserve(1000) })
 		require.Empty(t, grown, "the memory is in use until the victim has finished")
 		require.ErrorContains(t, youngest.Cause(context.Canceled), "for all queries together")
@@ -84,6 +86,29 @@ func TestYoungestBigQueryGivesWay(t *testing.T) {
 			q.Finish(nil)
 		}
 		require.Zero(t, c.reserved.Load())
+	})
+}
+
+func TestReplyThatIsBeingSentIsAwaitedAndNeverStopped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := New(Options{Memory: 6400})
+		older, stalled := start(t, c, "a"), start(t, c, "a")
+		require.NoError(t, stalled.Reserve(4800))
+		stalled.Evaluated()
+		require.ErrorContains(t, older.Reserve(801), "for all queries together")
+		require.Equal(t, maxPatience, time.Since(older.arrived))
+		older.Finish(nil)
+
+		big, tiny, patient := start(t, c, "a"), start(t, c, "a"), start(t, c, "a")
+		require.NoError(t, big.Reserve(800))
+		require.NoError(t, tiny.Reserve(100), "big queries leave room for small ones")
+		reserved := background(func() error { return patient.Reserve(4000) })
+		require.NoError(t, stalled.ctx.Err())
+		stalled.Finish(nil)
+		require.NoError(t, <-reserved)
+		for _, q := range []*Query{big, tiny, patient} {
+			q.Finish(nil)
+		}
 	})
 }
 

@@ -27,7 +27,7 @@ const slowKept = 50
 // Options are the limits of a Controller. Zero values are the defaults.
 type Options struct {
 	Memory      int64         // bytes for all queries together
-	QueryMemory int64         // bytes for one query; three quarters of Memory by default
+	QueryMemory int64         // bytes for one query; three quarters of Memory by default, and at most seven eighths
 	Timeout     time.Duration // from arrival to the last byte of the reply
 	SlowQuery   time.Duration // queries that take as long are logged
 	Concurrency int           // small queries at once; eight for each core by default
@@ -37,7 +37,7 @@ type Options struct {
 
 func (o Options) withDefaults() Options {
 	o.Memory = cmp.Or(o.Memory, DefaultMemory)
-	o.QueryMemory = min(cmp.Or(o.QueryMemory, o.Memory/4*3), o.Memory)
+	o.QueryMemory = min(cmp.Or(o.QueryMemory, o.Memory/4*3), o.bigMemory())
 	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
 	o.SlowQuery = cmp.Or(o.SlowQuery, DefaultSlowQuery)
 	o.Concurrency = cmp.Or(o.Concurrency, 8*runtime.GOMAXPROCS(0))
@@ -116,7 +116,7 @@ func (c *Controller) Start(ctx context.Context, req Request) (context.Context, *
 // goroutine that worked for q must have returned.
 func (q *Query) Finish(err error) {
 	c := q.controller
-	q.Evaluated()
+	q.leaveLane()
 	q.stop(nil)
 	q.stopTimer()
 	c.reserved.Add(-q.reserved.Swap(0))

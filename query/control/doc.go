@@ -16,9 +16,10 @@
 //
 // # Memory
 //
-// A query over its own limit fails. When all together pass the total, one is
-// stopped and the others wait for its memory: the youngest of the big ones, and
-// never the oldest of them, so that a crowd of big queries still makes progress.
+// A query over its own limit fails. One that finds the total used up waits a
+// little for replies that are being sent. If that is not enough, the youngest of
+// several big queries is stopped, so that the oldest can finish; if there are
+// not several, the one that asked is.
 //
 // Lock order: Query.moving, then Controller.mu, a lane's mutex or Query.report.
 package control

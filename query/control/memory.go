@@ -3,10 +3,18 @@ package control
 import (
 	"context"
 	"math"
+	"time"
 )
 
-// A query that holds over 1/bigShare of the total memory is big.
-const bigShare = 64
+const (
+	// A query that holds over 1/bigShare of the total memory is big.
+	bigShare = 64
+	// maxPatience is how long a query waits, in all, for replies to be sent and free their memory.
+	maxPatience = 2 * time.Second
+)
+
+// bigMemory is the part of the total that big queries may fill. The rest keeps small ones going.
+func (o Options) bigMemory() int64 { return o.Memory - o.Memory/8 }
 
 // MemoryLimit returns how many bytes the query may hold.
 func (q *Query) MemoryLimit() int64 {
@@ -17,9 +25,16 @@ func (q *Query) MemoryLimit() int64 {
 }
 
 // Reserve accounts for bytes that the query is about to allocate. It may wait
-// briefly for another query to be stopped. After an error nothing is reserved.
+// briefly for another query to finish. After an error nothing is reserved.
 // What is not released is freed when the query finishes.
-func (q *Query) Reserve(bytes int64) error {
+func (q *Query) Reserve(bytes int64) error { return q.reserve(bytes, (*Controller).makeRoom) }
+
+// TryReserve is Reserve for memory that the query can do without. It neither waits nor stops any query.
+func (q *Query) TryReserve(bytes int64) bool {
+	return q.reserve(bytes, func(c *Controller, _ *Query, _ int64) error { return c.sharedLimit() }) == nil
+}
+
+func (q *Query) reserve(bytes int64, whenFull func(c *Controller, q *Query, ceiling int64) error) error {
 	c := q.controller
 	if c == nil {
 		return nil
@@ -33,8 +48,8 @@ func (q *Query) Reserve(bytes int64) error {
 		q.reserved.Add(-bytes)
 		return &MemoryError{Limit: limit}
 	}
-	for !c.take(bytes) {
-		if err := c.makeRoom(q); err != nil {
+	for ceiling := c.ceiling(held); !c.take(bytes, ceiling); {
+		if err := whenFull(c, q, ceiling); err != nil {
 			q.reserved.Add(-bytes)
 			return err
 		}
@@ -53,11 +68,21 @@ func (q *Query) Release(bytes int64) {
 	}
 }
 
+func (c *Controller) sharedLimit() error { return &MemoryError{Limit: c.opts.Memory, Shared: true} }
+
+// ceiling returns how high a query that holds this much may take the total.
+func (c *Controller) ceiling(held int64) int64 {
+	if held > c.opts.Memory/bigShare {
+		return c.opts.bigMemory()
+	}
+	return c.opts.Memory
+}
+
 // take adds bytes to the total if they fit.
-func (c *Controller) take(bytes int64) bool {
+func (c *Controller) take(bytes, ceiling int64) bool {
 	for {
 		total := c.reserved.Load()
-		if total+bytes > c.opts.Memory {
+		if total+bytes > ceiling {
 			return false
 		}
 		if c.reserved.CompareAndSwap(total, total+bytes) {
@@ -66,55 +91,74 @@ func (c *Controller) take(bytes int64) bool {
 	}
 }
 
-// makeRoom stops one query and waits until it has finished. It fails if that is
-// q, or if q is stopped meanwhile. Only stopped queries are waited for, and they
-// do not wait, so there is no deadlock.
-func (c *Controller) makeRoom(q *Query) error {
+// makeRoom waits until one query has finished, which it may stop for the purpose.
+// It fails if that is q, or if q is stopped meanwhile. Only queries that are
+// stopped or sending are waited for, and they wait for no other, so there is no
+// deadlock.
+func (c *Controller) makeRoom(q *Query, ceiling int64) error {
+	var impatient <-chan time.Time
+	var leaving *Query
+	patience := maxPatience - time.Duration(q.waited.Load())
+
 	c.mu.Lock()
-	victim := c.victimLocked()
-	if victim != nil {
-		victim.stop(&MemoryError{Limit: c.opts.Memory, Shared: true})
+	switch h := c.holdersLocked(); {
+	case h.bytes <= ceiling: // freed meanwhile
+	case h.stopped != nil:
+		leaving = h.stopped
+	case h.bytes-h.sendingBytes <= ceiling && patience > 0:
+		leaving, impatient = h.youngestSending, time.After(patience)
+	default:
+		leaving = h.victim(q)
+		leaving.stop(c.sharedLimit())
 	}
 	c.mu.Unlock()
-	if victim != nil {
+
+	if leaving != nil {
+		began := time.Now()
 		select {
-		case <-victim.finished:
+		case <-leaving.finished:
+		case <-impatient:
 		case <-q.ctx.Done():
 		}
+		q.waited.Add(int64(time.Since(began)))
 	}
 	return context.Cause(q.ctx)
 }
 
-// victimLocked picks the query whose memory is taken, or nil if enough has been freed meanwhile.
-func (c *Controller) victimLocked() *Query {
-	var oldestBig, youngestBig, youngestSmall, stopped *Query
-	var wanted int64
+// holders sums up the queries that hold memory or are asking for it.
+type holders struct {
+	bytes, sendingBytes      int64
+	stopped, youngestSending *Query
+	big                      int // queries that are being evaluated
+	youngestBig              *Query
+}
+
+func (c *Controller) holdersLocked() (h holders) {
 	for _, q := range c.mu.running {
 		held := q.reserved.Load()
-		wanted += held
+		h.bytes += held
 		switch {
 		case held == 0:
 		case q.ctx.Err() != nil:
-			stopped = q
-		case held <= c.opts.Memory/bigShare:
-			youngestSmall = younger(youngestSmall, q)
-		default:
-			youngestBig = younger(youngestBig, q)
-			if oldestBig == nil || q.id < oldestBig.id {
-				oldestBig = q
-			}
+			h.stopped = q
+		case state(q.state.Load()) == sending:
+			h.sendingBytes += held
+			h.youngestSending = younger(h.youngestSending, q)
+		case held > c.opts.Memory/bigShare:
+			h.big++
+			h.youngestBig = younger(h.youngestBig, q)
 		}
 	}
-	switch {
-	case wanted <= c.opts.Memory:
-		return nil
-	case stopped != nil:
-		return stopped
-	case youngestBig != oldestBig:
-		return youngestBig
-	default:
-		return youngestSmall
+	return h
+}
+
+// victim picks the query to stop because there is no room for asker. It is never
+// one that is sending, whose client would get half a reply in place of an error.
+func (h holders) victim(asker *Query) *Query {
+	if h.big > 1 {
+		return h.youngestBig
 	}
+	return asker
 }
 
 func younger(a, b *Query) *Query {

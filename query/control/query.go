@@ -34,6 +34,7 @@ type Query struct {
 	expected atomic.Int64 // samples
 	reserved atomic.Int64 // bytes
 	peak     atomic.Int64 // bytes
+	waited   atomic.Int64 // nanoseconds, for memory
 
 	moving struct {
 		sync.Mutex
@@ -105,10 +106,19 @@ func (q *Query) moveTo(size size) error {
 // Evaluated gives up the query's slot, so that a slow reader of the reply holds
 // nobody up. Its memory stays reserved until Finish.
 func (q *Query) Evaluated() {
+	q.leaveLane()
+	// Under the lock, so that the query is either stopped for its memory by now, or never.
+	q.controller.mu.Lock()
+	defer q.controller.mu.Unlock()
+	q.state.Store(int32(sending))
+}
+
+// leaveLane gives up the query's slot, and returns the size of its lane.
+func (q *Query) leaveLane() size {
 	q.moving.Lock()
 	defer q.moving.Unlock()
 	q.leaveLaneLocked()
-	q.state.Store(int32(sending))
+	return q.moving.size
 }
 
 func (q *Query) leaveLaneLocked() {
@@ -124,11 +134,7 @@ func (q *Query) Await(done <-chan struct{}) error {
 		<-done
 		return nil
 	}
-	q.moving.Lock()
-	q.leaveLaneLocked()
-	size := q.moving.size
-	q.moving.Unlock()
-
+	size := q.leaveLane()
 	q.state.Store(int32(queued))
 	began := time.Now()
 	select {

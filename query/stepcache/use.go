@@ -72,8 +72,8 @@ func (u *use) load() (e entry, ok bool, err error) {
 		return e, false, nil
 	}
 	// The entry's bytes, and twice as many once decoded. Without that much room, do without the entry.
-	if u.account.Reserve(3*int64(ref.size)) != nil {
-		return e, false, nil //nolint:nilerr // If the query was stopped, its evaluation says so.
+	if !u.account.TryReserve(3 * int64(ref.size)) {
+		return e, false, nil
 	}
 	if u.scratch.entry, ok = u.cache.blobs.read(u.scratch.entry, ref); !ok {
 		return e, false, nil
@@ -134,7 +134,7 @@ func (u *use) store(version uint64, reach reach, r Result) {
 		return
 	}
 	size := encodedSize(r.Matrix)
-	if size > int64(u.cache.blobs.size/entryShare) || u.account.Reserve(size) != nil {
+	if size > int64(u.cache.blobs.size/entryShare) || !u.account.TryReserve(size) {
 		return
 	}
 	defer u.account.Release(size)
