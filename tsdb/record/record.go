@@ -32,6 +32,9 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // force, so whatever it names must be left on disk.
 var ErrUncertain = errors.New("the record may have been stored")
 
+// ErrDamaged marks a file that is not as it was written.
+var ErrDamaged = errors.New("damaged")
+
 // Encode returns the file that holds v.
 func Encode(v any) ([]byte, error) {
 	body, err := json.Marshal(v)
@@ -47,13 +50,13 @@ func Decode(file []byte, v any) error {
 	var fileVersion int
 	var sum uint32
 	if _, err := fmt.Sscanf(string(header)+"\n", headerFormat, &fileVersion, &sum); err != nil {
-		return errors.New("damaged: no record header")
+		return fmt.Errorf("%w: no record header", ErrDamaged)
 	}
 	if fileVersion != version {
 		return fmt.Errorf("format version %d, but this build reads version %d", fileVersion, version)
 	}
 	if sum != crc32.Checksum(body, castagnoli) {
-		return errors.New("damaged: checksum mismatch")
+		return fmt.Errorf("%w: checksum mismatch", ErrDamaged)
 	}
 	return json.Unmarshal(body, v)
 }
