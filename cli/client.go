@@ -56,8 +56,22 @@ func (f serverFlags) newRequest(ctx context.Context, c call) (*http.Request, err
 	return r, nil
 }
 
-// fetch returns the body of a successful reply, or else the server's message.
+// fetch is open, and reads the whole body.
 func (f serverFlags) fetch(ctx context.Context, c call) ([]byte, error) {
+	stream, err := f.open(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	body, err := io.ReadAll(stream)
+	if err != nil {
+		return nil, fmt.Errorf("reading the reply: %w", err)
+	}
+	return body, nil
+}
+
+// open returns the unread body of a successful reply, or else the server's message.
+func (f serverFlags) open(ctx context.Context, c call) (io.ReadCloser, error) {
 	r, err := f.newRequest(ctx, c)
 	if err != nil {
 		return nil, err
@@ -68,14 +82,11 @@ func (f serverFlags) fetch(ctx context.Context, c call) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf(`no answer from the server (start one with "halite serve", or pass --url): %w`, err)
 	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		return nil, fmt.Errorf("reading the reply: %w", err)
-	}
 	if response.StatusCode/100 == 2 {
-		return body, nil
+		return response.Body, nil
 	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body) // the status tells enough if the rest is lost
 	var failure reply.Envelope[any]
 	if json.Unmarshal(body, &failure) == nil && failure.Error != "" {
 		return nil, errors.New(failure.Error)
