@@ -43,6 +43,9 @@ func (f *fields) next() bool {
 		if tag, n = binary.Uvarint(b); n <= 0 || n == len(b) {
 			return f.fail(errTruncated)
 		}
+		if tag > math.MaxUint32 {
+			return f.fail(errBadTag)
+		}
 	}
 	f.tag, b = tag, b[n:]
 	switch tag & 7 {
