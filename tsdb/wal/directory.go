@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -51,18 +52,22 @@ func (d directory) list() (segments, markers []Position, err error) {
 	return segments, markers, nil
 }
 
-// create makes the directory and its missing parents, durably.
+// create makes the directory and its missing parents, durably. It syncs every
+// parent, since an earlier attempt may have made one and then failed.
 func (d directory) create() error {
-	parent := directory{d.fs, d.fs.PathDir(d.path)}
-	if _, err := d.fs.Stat(parent.path); errors.Is(err, fs.ErrNotExist) && parent.path != d.path {
-		if err := parent.create(); err != nil {
-			return err
-		}
-	}
 	if err := d.fs.MkdirAll(d.path, 0o750); err != nil {
 		return err
 	}
-	return parent.sync()
+	for ; d.fs.PathDir(d.path) != d.path; d.path = d.fs.PathDir(d.path) {
+		err := directory{d.fs, d.fs.PathDir(d.path)}.sync()
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EINVAL) {
+			return nil // Nothing was made in a directory that is not ours to write.
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (d directory) sync() error {
