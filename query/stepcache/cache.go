@@ -86,11 +86,10 @@ func (c *Cache) Close() { c.blobs.reset() }
 // Range answers q as evaluate would on the whole grid, and says how many steps
 // came from the cache. The caller releases the Result, even after an error.
 func (c *Cache) Range(ctx context.Context, q Query, evaluate Evaluator) (r Result, reused int, err error) {
-	if q.Start < -farTime || q.End > farTime {
+	if q.Start < -farTime || q.End > farTime || q.Len() < minPart {
 		r, err = evaluate(q.Grid)
 		return r, 0, err
 	}
-	q.Grid = q.slice(0, q.Len()) // so that End is a step
 	u := use{cache: c, query: q, key: q.key(), evaluate: evaluate, account: control.FromContext(ctx), scratch: scratches.Get().(*scratch)}
 	r, reused, err = u.reuse()
 	if reused == 0 && err == nil {

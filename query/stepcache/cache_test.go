@@ -106,7 +106,7 @@ func TestOnlyNewAndChangedStepsAreEvaluated(t *testing.T) {
 		w.write(0, at, 1)
 	}
 	require.Nil(t, c.blobs.cache.Load(), "an unused cache takes no memory")
-	require.Equal(t, []Grid{{0, 900, 10}}, w.ask(t, c, Grid{0, 905, 10}))
+	require.Equal(t, []Grid{{0, 905, 10}}, w.ask(t, c, Grid{0, 905, 10}), "end() must see the true end")
 	require.Empty(t, w.ask(t, c, Grid{0, 900, 10}))
 	require.Equal(t, []Grid{{910, 930, 10}}, w.ask(t, c, Grid{30, 930, 10}))
 	require.Equal(t, []Grid{{0, 20, 10}}, w.ask(t, c, Grid{0, 930, 10}))

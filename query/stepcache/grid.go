@@ -18,6 +18,9 @@ func (g Grid) time(step int) int64 { return g.Start + int64(step)*g.Step }
 // slice returns steps i up to j.
 func (g Grid) slice(i, j int) Grid { return Grid{g.time(i), g.time(j - 1), g.Step} }
 
+// trimmed returns g ending on its last step.
+func (g Grid) trimmed() Grid { return g.slice(0, g.Len()) }
+
 // before counts the steps whose time plus shift is before t.
 func (g Grid) before(t, shift int64) int {
 	t = min(max(t, -2*farTime), 2*farTime) - shift

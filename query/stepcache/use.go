@@ -91,7 +91,7 @@ func (u *use) reusable(e *entry) (from, to int) {
 		from = max(from, minPart)
 	}
 	// Unless the entry is the very answer, a tail has to confirm its notes.
-	if to < g.Len() || !e.notes.isEmpty() && (from > 0 || e.grid != g) {
+	if to < g.Len() || !e.notes.isEmpty() && (from > 0 || e.grid != g.trimmed()) {
 		to = min(to, g.Len()-minPart)
 	}
 	return from, to
@@ -129,7 +129,7 @@ func (u *use) fill() (_ Result, reused int, _ error) {
 // store keeps r, which reflects every change up to version.
 func (u *use) store(version uint64, reach reach, r Result) {
 	g := u.query.Grid
-	e := entry{version: version, grid: g, soundFrom: u.query.Table.Horizon(), reach: reach, notes: r.Notes}
+	e := entry{version: version, grid: g.trimmed(), soundFrom: u.query.Table.Horizon(), reach: reach, notes: r.Notes}
 	if g.before(e.soundFrom, reach.behind) == g.Len() || u.readThinned() {
 		return
 	}
