@@ -273,7 +273,7 @@ func TestKillAndClose(t *testing.T) {
 		require.Empty(t, closed)
 		require.Equal(t, ErrClosed, other.Cause(context.Canceled))
 		other.Finish(nil)
-		<-closed
+		require.NoError(t, <-closed)
 	})
 }
 
