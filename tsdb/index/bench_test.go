@@ -153,7 +153,7 @@ func BenchmarkSegmentSize(b *testing.B) {
 }
 
 func BenchmarkQueries(b *testing.B) {
-	for _, hosts := range []int{4, 1800} {
+	for _, hosts := range []int{16, 1800} {
 		b.Run(fmt.Sprint(hosts, " hosts"), func(b *testing.B) {
 			x := indexOf(fleet(b, hosts))
 			run := func(name string, query func()) {

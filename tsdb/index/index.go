@@ -37,6 +37,7 @@ type Index struct {
 	superseded  postings
 	heapBytes   int64 // held by names and by the bytes of lists
 	scratch     record
+	recent      [16]pairID // by place in a label set: the pair that was last there
 }
 
 // supersededBit marks a series whose labels now belong to a larger id.
@@ -116,14 +117,7 @@ func (x *Index) Lookup(set labelset.Set) (id uint32, ok bool) {
 // nothing. If the labels already have another id, the larger supersedes the
 // smaller. An id is never reused: Insert panics if it already has other labels.
 func (x *Index) Insert(id uint32, set labelset.Set) {
-	err := x.insert(id, set, func(r record) record {
-		for rest := set; len(rest) > 0; {
-			var label labelset.Set
-			label, rest = cutLabel(rest)
-			r = r.with(x.internPair(label))
-		}
-		return r
-	})
+	err := x.insert(id, set, func(r record) record { return x.internSet(r, set) })
 	if err != nil {
 		panic(err)
 	}

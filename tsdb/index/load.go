@@ -152,7 +152,7 @@ func (b *blockReader) readRows(s *sections) bool {
 		patterns    [][]move
 		series      = b.ids.count()
 	)
-	const usualLabels = 8
+	const usualLabels = 10
 	b.rows, b.rowEnds = make([]uint32, 0, series*usualLabels), make([]uint32, 1, series+1)
 	for range series {
 		number := int(rows.number(int64(len(patterns)) + 1))

@@ -47,13 +47,25 @@ func (x *Index) ByMetric(ids *roaring.Bitmap) []Metric {
 // A tileKey is a series as SortForTiles sees it.
 type tileKey struct {
 	id           uint32
-	from, to     uint32 // in tileSorter.pairs: job, instance, and the labels with no fixed name
+	from, to     uint32 // in tileSorter.labels: job, instance, and those with no fixed name
 	le, quantile pairID
 }
 
+// A tileLabel is a label, or the lack of one, with its text at hand.
+type tileLabel struct {
+	pair  pairID
+	name  nameID
+	value string
+}
+
 type tileSorter struct {
-	keys  []tileKey
-	pairs []pairID
+	index  *Index
+	keys   []tileKey
+	labels []tileLabel
+	bounds [128]struct { // recently parsed
+		pair  pairID
+		value float64
+	}
 }
 
 var tileSorters = sync.Pool{New: func() any { return new(tileSorter) }}
@@ -64,73 +76,87 @@ var tileSorters = sync.Pool{New: func() any { return new(tileSorter) }}
 // from ids[i-1] in more than le and quantile.
 func (x *Index) SortForTiles(ids []uint32, startsSet []bool) {
 	s := tileSorters.Get().(*tileSorter)
-	defer tileSorters.Put(s)
-	s.keys, s.pairs = s.keys[:0], s.pairs[:0]
+	s.index = x
 	for _, id := range ids {
-		s.add(x, id)
+		s.add(id)
 	}
 	slices.SortFunc(s.keys, func(a, b tileKey) int {
-		if order := x.compareSets(s.set(a), s.set(b)); order != 0 {
+		if order := s.compareSets(a, b); order != 0 {
 			return order
 		}
-		return cmp.Or(x.compareBounds(a.le, b.le), x.compareBounds(a.quantile, b.quantile), cmp.Compare(a.id, b.id))
+		if order := s.compareBounds(a.le, b.le); order != 0 {
+			return order
+		}
+		return s.compareBounds(a.quantile, b.quantile)
 	})
 	for i, key := range s.keys {
-		ids[i], startsSet[i] = key.id, i == 0 || !slices.Equal(s.set(key), s.set(s.keys[i-1]))
+		ids[i], startsSet[i] = key.id, i == 0 || s.compareSets(key, s.keys[i-1]) != 0
 	}
+	*s = tileSorter{keys: s.keys[:0], labels: s.labels[:0]}
+	tileSorters.Put(s)
 }
 
-func (s *tileSorter) add(x *Index, id uint32) {
-	key := tileKey{id: id, from: uint32(len(s.pairs))}
-	s.pairs = append(s.pairs, 0, 0)
-	r, _ := x.record(id)
+func (s *tileSorter) add(id uint32) {
+	key := tileKey{id: id, from: uint32(len(s.labels))}
+	s.labels = append(s.labels, tileLabel{name: jobName}, tileLabel{name: instanceName})
+	r, _ := s.index.record(id)
 	for p := range r.pairs {
-		switch x.pair(p).name {
+		entry := s.index.pair(p)
+		label := tileLabel{p, entry.name, view(s.index.text.bytes(entry.text)[entry.valueAt:])}
+		switch entry.name {
 		case metricName:
 		case jobName:
-			s.pairs[key.from] = p
+			s.labels[key.from] = label
 		case instanceName:
-			s.pairs[key.from+1] = p
+			s.labels[key.from+1] = label
 		case leName:
 			key.le = p
 		case quantileName:
 			key.quantile = p
 		default:
-			s.pairs = append(s.pairs, p)
+			s.labels = append(s.labels, label)
 		}
 	}
-	key.to = uint32(len(s.pairs))
+	key.to = uint32(len(s.labels))
 	s.keys = append(s.keys, key)
 }
 
-func (s *tileSorter) set(key tileKey) []pairID { return s.pairs[key.from:key.to] }
-
-func (x *Index) compareSets(a, b []pairID) int {
+func (s *tileSorter) compareSets(first, second tileKey) int {
+	a, b := s.labels[first.from:first.to], s.labels[second.from:second.to]
 	for i := range min(len(a), len(b)) {
 		switch {
-		case a[i] == b[i]:
-			continue
-		case a[i] == 0 || b[i] == 0:
-			return cmp.Compare(a[i], b[i])
+		case a[i].pair == b[i].pair:
+		case a[i].name == b[i].name:
+			return strings.Compare(a[i].value, b[i].value)
+		default:
+			name, _ := s.index.label(s.index.pair(a[i].pair))
+			other, _ := s.index.label(s.index.pair(b[i].pair))
+			return strings.Compare(name, other)
 		}
-		first, second := x.pair(a[i]), x.pair(b[i])
-		name, value := x.label(first)
-		otherName, otherValue := x.label(second)
-		if first.name != second.name {
-			return strings.Compare(name, otherName)
-		}
-		return strings.Compare(value, otherValue)
 	}
 	return cmp.Compare(len(a), len(b))
 }
 
 // compareBounds orders values as numbers, and those that are none before all others.
-func (x *Index) compareBounds(a, b pairID) int {
+func (s *tileSorter) compareBounds(a, b pairID) int {
 	if a == b {
 		return 0
 	}
-	first, second := x.value(a), x.value(b)
-	return cmp.Or(cmp.Compare(parseBound(first), parseBound(second)), strings.Compare(first, second))
+	if order := cmp.Compare(s.bound(a), s.bound(b)); order != 0 {
+		return order
+	}
+	return strings.Compare(s.index.value(a), s.index.value(b))
+}
+
+func (s *tileSorter) bound(p pairID) float64 {
+	if p == 0 {
+		return math.NaN()
+	}
+	recent := &s.bounds[p%pairID(len(s.bounds))]
+	if recent.pair != p {
+		recent.pair, recent.value = p, parseBound(s.index.value(p))
+	}
+	return recent.value
 }
 
 func parseBound(value string) float64 {

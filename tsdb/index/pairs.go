@@ -71,12 +71,10 @@ func (x *Index) label(entry *pair) (name, value string) {
 	return view(rest[:n]), view(text[entry.valueAt:])
 }
 
-// cutLabel splits a set after its first label.
-func cutLabel(set labelset.Set) (label, rest labelset.Set) {
-	n, tail := cutUvarint(set)
-	n, tail = cutUvarint(tail[n:])
-	end := len(set) - len(tail) + int(n)
-	return set[:end], set[end:]
+func firstLabel(set labelset.Set) labelset.Set {
+	n, rest := cutUvarint(set)
+	n, rest = cutUvarint(rest[n:])
+	return set[:len(set)-len(rest)+int(n)]
 }
 
 // findPair returns the number of a one-label set, or 0. It needs x.mu.
@@ -88,6 +86,24 @@ func (x *Index) findPair(label labelset.Set) pairID {
 		return 0
 	}
 	return pairID(*found)
+}
+
+// internSet appends the pairs of set to r. It needs x.mu for writing.
+func (x *Index) internSet(r record, set labelset.Set) record {
+	for i := 0; len(set) > 0; i++ {
+		// Series arrive target by target, so most labels are those of the series before.
+		p := &x.recent[i%len(x.recent)]
+		var label labelset.Set
+		if *p != 0 {
+			label = x.text.bytes(x.pair(*p).text)
+		}
+		if *p == 0 || !bytes.HasPrefix(set, label) {
+			label = firstLabel(set)
+			*p = x.internPair(label)
+		}
+		r, set = r.with(*p), set[len(label):]
+	}
+	return r
 }
 
 // internPair returns the number of a one-label set. It needs x.mu for writing.

@@ -57,6 +57,9 @@ func (p *postings) spans(yield func(span) bool) {
 // cutUvarint decodes a number that this package wrote to memory. Unlike
 // binary.Uvarint, it checks nothing and is inlined.
 func cutUvarint(b []byte) (v uint64, rest []byte) {
+	if b[0] < 0x80 {
+		return uint64(b[0]), b[1:]
+	}
 	for i := 0; ; i++ {
 		v |= uint64(b[i]&0x7f) << (7 * i & 63)
 		if b[i] < 0x80 {
