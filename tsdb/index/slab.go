@@ -73,7 +73,7 @@ func (a *arena) add(b []byte) extent {
 	chunks := *a.chunks.Load()
 	if a.used+len(b) >= len(chunks[len(chunks)-1]) {
 		n := max(len(b), minChunkBytes, int(min(a.size, maxChunkBytes)))
-		grown := append(chunks, make([]byte, n)) //nolint:gocritic // Readers never look past their own length.
+		grown := append(chunks, make([]byte, n)) // Readers never look past their own length.
 		a.chunks.Store(&grown)
 		chunks, a.used = grown, 0
 		a.size += int64(n)
