@@ -49,30 +49,32 @@ type tally struct {
 
 // cost estimates the bits that the n tallied numbers and their code table take.
 func (b binning) cost(tallies []tally, n int) float32 {
-	const headerBits, usedBinBits, spannedBinBits = 16, 2, 1.2
 	first, _ := b.bin(tallies[0].lowest)
-	total, raw := timesLog2(n)+headerBits+usedBinBits, 0
+	total, raw, used := timesLog2(n), 0, 1
 	current, count, largest := first, 0, 0
 	for _, t := range tallies {
 		bin, rawBits := b.bin(t.lowest)
 		if bin != current {
-			total += usedBinBits - timesLog2(count)
-			current, count = bin, 0
+			total -= timesLog2(count)
+			current, count, used = bin, 0, used+1
 		}
 		count += int(t.count)
 		largest = max(largest, count)
 		raw += rawBits * int(t.count)
 	}
-	if current == first || current-first >= maxSymbols {
+	if used == 1 || current-first >= maxSymbols {
 		return math.MaxFloat32
 	}
-	total += float32(raw) - timesLog2(count) + spannedBinBits*float32(current-first)
+	total += float32(raw) - timesLog2(count) + tableBits(used, current-first+1)
 	if 2*largest > n {
 		// No code is shorter than one bit, however common its bin.
 		total += float32(n) - (timesLog2(n) - timesLog2(largest) - timesLog2(n-largest))
 	}
 	return total
 }
+
+// tableBits estimates the size of a code table that spans some bins and uses some of them.
+func tableBits(used, spanned int) float32 { return 12 + 1.5*float32(used) + 1.1*float32(spanned) }
 
 // chooseBinning returns a cheap binning with at most maxFine fine bits, and its cost.
 func chooseBinning(tallies []tally, n, maxFine int) (best binning, bestCost float32) {

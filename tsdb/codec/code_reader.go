@@ -69,10 +69,10 @@ func (c *codeReader) fillTable(r *bitstream.Reader) {
 // read fills dst.
 func (c *codeReader) read(r *bitstream.Reader, dst []int64) {
 	switch {
+	case c.binned && c.widest <= bitstream.MaxFieldBits-maxCodeBits:
+		dst = dst[c.readBinned(r, dst):]
 	case c.binned:
-		if c.widest <= bitstream.MaxFieldBits-maxCodeBits {
-			dst = dst[c.readBinned(r, dst):]
-		}
+		dst = dst[c.readWide(r, dst):]
 	case c.width == 0:
 		fill(dst, c.centre)
 		return
@@ -82,7 +82,7 @@ func (c *codeReader) read(r *bitstream.Reader, dst []int64) {
 	c.readPlainly(r, dst)
 }
 
-// readPlainly serves the widest codes and the last bytes of a buffer.
+// readPlainly serves the widest fixed widths and the last bytes of a buffer.
 func (c *codeReader) readPlainly(r *bitstream.Reader, dst []int64) {
 	for i := range dst {
 		lowest, width := c.centre, c.width
@@ -131,5 +131,22 @@ func (c *codeReader) readBinned(r *bitstream.Reader, dst []int64) int {
 		held = (held | 56) - uint64(entry.totalBits)
 	}
 	r.Skip(at*8 - held - start)
+	return i
+}
+
+// readWide is readBinned for numbers that may not fit in one load with their code.
+func (c *codeReader) readWide(r *bitstream.Reader, dst []int64) int {
+	src, start := r.Buffer()
+	pos, mask := start, (uint64(1)<<c.prefix.longest-1)&(1<<maxCodeBits-1)
+	i := 0
+	for ; i < len(dst) && pos/8+16 <= uint64(len(src)); i++ {
+		words := src[pos/8 : pos/8+16 : len(src)]
+		low, high := binary.LittleEndian.Uint64(words), binary.LittleEndian.Uint64(words[8:])
+		entry := &c.table[low>>(pos&7)&mask]
+		symbol, skip := &c.symbols[entry.symbol], pos&7+uint64(entry.codeBits)
+		dst[i] = symbol.lowest + int64((low>>(skip&63)|high<<(-skip&63))&symbol.rawMask)*c.step
+		pos += uint64(entry.totalBits)
+	}
+	r.Skip(pos - start)
 	return i
 }

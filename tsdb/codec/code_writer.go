@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"math"
 	"math/bits"
 
 	"github.com/halitedb/halite/tsdb/codec/bitstream"
@@ -87,16 +88,18 @@ func (c *codeWriter) fitBins(low, high int64) bool {
 	if cost >= float32(n)*(float32(c.width)-0.05) {
 		return false
 	}
-	c.binned, c.binning = true, b
-	c.firstBin, _ = b.bin(low)
-	lastBin, _ := b.bin(high)
-	counts := c.symbols[:lastBin-c.firstBin+1]
-	clear(counts)
-	for _, t := range c.tallies {
-		bin, _ := b.bin(t.lowest)
-		counts[bin-c.firstBin] += uint32(t.count)
+	c.binned = true
+	// When a few bins hold nearly everything, whole-bit code lengths can waste half a
+	// bit a value. The estimate does not see that; smaller bins spread the loss.
+	if actual := c.buildPrefix(b); n > shortColumn && actual > cost+float32(n)/16 {
+		for finer := b; finer.fineBits < maxFineBits; {
+			finer = binning{max(finer.lowBits-1, 0), finer.fineBits + 1}
+			if cost := c.buildPrefix(finer); cost < actual {
+				b, actual = finer, cost
+			}
+		}
+		c.buildPrefix(b)
 	}
-	c.prefix.build(counts, &c.tree)
 	c.prefix.assign(&c.codes)
 	c.wide = false
 	for _, t := range c.tallies {
@@ -107,6 +110,30 @@ func (c *codeWriter) fitBins(low, high int64) bool {
 		c.wide = c.wide || int(length)+rawBits > bitstream.MaxFieldBits
 	}
 	return true
+}
+
+// buildPrefix adopts b, builds its prefix code, and returns about how many bits that takes with the list.
+func (c *codeWriter) buildPrefix(b binning) float32 {
+	first, _ := b.bin(c.tallies[0].lowest)
+	last, _ := b.bin(c.tallies[len(c.tallies)-1].lowest)
+	if last-first >= maxSymbols {
+		return math.MaxFloat32
+	}
+	c.binning, c.firstBin = b, first
+	counts, total := c.symbols[:last-first+1], 0
+	clear(counts)
+	for _, t := range c.tallies {
+		bin, rawBits := b.bin(t.lowest)
+		counts[bin-first] += uint32(t.count)
+		total += rawBits * int(t.count)
+	}
+	c.prefix.build(counts, &c.tree)
+	used := 0
+	for symbol, count := range counts {
+		total += int(count) * int(c.prefix.lengths[symbol])
+		used += int(min(count, 1))
+	}
+	return float32(total) + tableBits(used, len(counts))
 }
 
 func (c *codeWriter) tally(finest binning, low, high int64) {

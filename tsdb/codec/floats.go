@@ -8,11 +8,13 @@ import (
 )
 
 type floatScratch struct {
-	ints, lastInts []int64
-	relative       []int64 // ints less the base
-	corrections    []int64
-	guesses, trial []float64
-	section        bitstream.Writer
+	ints, lastInts   []int64
+	mapped           []int64
+	corrections      []int64
+	guesses, changes []float64
+	palette          palette
+	section          bitstream.Writer
+	attempts         [2]bitstream.Writer
 }
 
 // WriteFloats writes values, but not their number, as integers at some scale.
@@ -26,7 +28,7 @@ func (e *Encoder) WriteFloats(w *bitstream.Writer, values []float64, base []int6
 	f.ints, f.lastInts = resized(f.lastInts, n), f.ints
 	exponent, exact := asDecimals(f.ints, values)
 	s := scale{exponent: exponent}
-	if !exact {
+	if !exact || exponent > 0 && seldomNeedsLastDigit(f.ints) {
 		f.corrections, f.guesses = resized(f.corrections, n), resized(f.guesses, n)
 		s = e.searchScale(values)
 		s.toInts(f.ints, f.corrections, f.guesses, values)
@@ -39,29 +41,10 @@ func (e *Encoder) WriteFloats(w *bitstream.Writer, values []float64, base []int6
 		w.Section(&f.section)
 	}
 	if s.form == summed {
-		e.WriteInts(w, f.ints)
+		e.writeMapped(w, f.ints, nil, false)
 		return nil, false
 	}
-	return f.ints, e.writeAgainst(w, f.ints, base)
-}
-
-// writeAgainst writes ints or, if it returns true, their difference from base.
-func (e *Encoder) writeAgainst(w *bitstream.Writer, ints, base []int64) bool {
-	o, cost := e.chooseOrder(ints, base != nil)
-	if base != nil && cost > 0 {
-		e.floats.relative = resized(e.floats.relative, len(ints))
-		relative := e.floats.relative
-		for i, x := range ints {
-			relative[i] = x - base[i]
-		}
-		// A small gain is not worth decoding two columns to read one.
-		if e.estimate(relative, o) < 0.95*cost {
-			e.writeSequence(w, relative, o)
-			return true
-		}
-	}
-	e.writeSequence(w, ints, o)
-	return false
+	return f.ints, e.writeMapped(w, f.ints, base, s.exponent > 0)
 }
 
 // ReadFloats fills dst with a window of what WriteFloats wrote, and ints with
@@ -78,16 +61,13 @@ func (d *Decoder) ReadFloats(r *bitstream.Reader, dst []float64, ints, base []in
 	if r.Bit() {
 		d.floats.corrections = resized(d.floats.corrections, w.Size())
 		corrections = d.floats.corrections
-		section := r.Section()
-		if err := d.ReadInts(&section, corrections, w); err != nil {
-			return err
-		}
+		d.readSection(r, corrections, w)
 	}
-	if err := d.ReadInts(r, ints, w); err != nil {
-		return err
+	if d.readMapped(r, ints, w); r.Failed() {
+		return ErrCorrupt
 	}
 	if s.form == summed {
-		sumUp(dst, ints, corrections, s.unit())
+		s.sumUp(dst, ints, corrections)
 		return nil
 	}
 	for i, x := range base {
@@ -98,21 +78,6 @@ func (d *Decoder) ReadFloats(r *bitstream.Reader, dst []float64, ints, base []in
 		dst[i] = fromBits(toBits(dst[i]) + c)
 	}
 	return nil
-}
-
-// sumUp fills dst with the last of the summed values of ints, which begin at a restart point.
-func sumUp(dst []float64, ints, corrections []int64, unit float64) {
-	sum, skip := runningSum{unit: unit}, len(ints)-len(dst)
-	for i, x := range ints {
-		guess := sum.guess(i, x)
-		v := guess
-		if corrections != nil {
-			v = fromBits(toBits(guess) + corrections[i])
-		}
-		if sum.accept(v, guess); i >= skip {
-			dst[i-skip] = v
-		}
-	}
 }
 
 // The tags of a lone float. Tag t > rawTag is a decimal with exponent t-rawTag.

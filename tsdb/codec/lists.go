@@ -39,7 +39,7 @@ func DecodeInts(dst []int64, src []byte, limit int) (values []int64, rest []byte
 	if values, err = appendSequence(dst, &r, r.Count(limit)); err != nil {
 		return dst, nil, fmt.Errorf("list of at most %d integers: %w", limit, err)
 	}
-	return values, src[len(src)-int(r.Left()/8):], nil
+	return values, r.Rest(), nil
 }
 
 // AppendTimes appends 1 to MaxSamples strictly ascending times to dst.

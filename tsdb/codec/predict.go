@@ -82,6 +82,13 @@ func (e *Encoder) chooseOrder(values []int64, price bool) (best order, cost floa
 		return 1, 0
 	}
 	best, cost = 1, e.estimate(values, 1)
+	if cost < 1 {
+		// Probes say little about values that seldom change.
+		if !rising && mostlyReturns(values) {
+			return 0, cost
+		}
+		return 1, cost
+	}
 	if !rising {
 		if c := e.estimate(values, 0); c < cost {
 			return 0, c
@@ -93,6 +100,17 @@ func (e *Encoder) chooseOrder(values []int64, price bool) (best order, cost floa
 		}
 	}
 	return best, cost
+}
+
+// mostlyReturns reports whether values leave their usual level less often than they change.
+func mostlyReturns(values []int64) bool {
+	_, usual, _ := quartiles(values)
+	balance, previous := 0, values[0]
+	for _, v := range values {
+		balance += int(min(uint64(v-previous), 1)) - int(min(uint64(v-usual), 1))
+		previous = v
+	}
+	return balance > 0
 }
 
 // estimate returns about how many bits a residual of order o takes, from evenly

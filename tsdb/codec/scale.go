@@ -93,12 +93,12 @@ func (s scale) toInts(ints, corrections []int64, guesses, values []float64) {
 		}
 		return
 	case summed:
-		sum := runningSum{unit: unit}
+		x, total := int64(0), 0.0
 		for i, v := range values {
-			ints[i] = sum.x + nearest((v-sum.total)*unit, 0)
-			guess := sum.guess(i, ints[i])
-			corrections[i] = toBits(v) - toBits(guess)
-			sum.accept(v, guess)
+			change := nearest((v-total)*unit, 0)
+			x += change
+			guess := sumGuess(i, x, change, total, unit)
+			ints[i], corrections[i], total = x, toBits(v)-toBits(guess), finiteOr(v, guess)
 		}
 		return
 	}
@@ -113,28 +113,36 @@ func (s scale) toInts(ints, corrections []int64, guesses, values []float64) {
 	}
 }
 
-// A runningSum is the state of the summed form.
-type runningSum struct {
-	unit  float64
-	x     int64
-	total float64 // always finite, since arithmetic on NaNs differs between platforms
+// sumGuess returns value i of the summed form before its correction. It starts afresh at each restart point.
+func sumGuess(i int, x, change int64, total, unit float64) float64 {
+	if uint(i)%blockLen == 0 {
+		return float64(x) / unit
+	}
+	return total + float64(float64(change)/unit)
 }
 
-// guess returns value i before its correction. It starts afresh at each restart point.
-func (s *runningSum) guess(i int, x int64) float64 {
-	change := x - s.x
-	s.x = x
-	if i%blockLen == 0 {
-		return float64(x) / s.unit
+// sumUp fills dst with the last of the summed values of ints, which begin at a restart point.
+func (s scale) sumUp(dst []float64, ints, corrections []int64) {
+	unit, previous, total := s.unit(), int64(0), 0.0
+	for i, x := range ints {
+		v := sumGuess(i, x, x-previous, total, unit)
+		total, previous = v, x
+		if i < len(corrections) {
+			v = fromBits(toBits(v) + corrections[i])
+			total = finiteOr(v, total)
+		}
+		if at := i - len(ints) + len(dst); at >= 0 {
+			dst[at] = v
+		}
 	}
-	return s.total + float64(float64(change)/s.unit)
 }
 
-// accept takes note of the true value.
-func (s *runningSum) accept(v, guess float64) {
-	if s.total = v; !isFinite(v) {
-		s.total = guess
+// finiteOr keeps NaNs out of a running total, since arithmetic on them differs between platforms.
+func finiteOr(v, fallback float64) float64 {
+	if isFinite(v) {
+		return v
 	}
+	return fallback
 }
 
 // nearest rounds v to an integer, or returns fallback if no int64 is near.

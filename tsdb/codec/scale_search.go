@@ -11,6 +11,8 @@ const (
 	exactLimit = 1 << 47
 	// tolerance is the error, relative to a value, that a few roundings explain.
 	tolerance = 0x1p-49
+	// stretchLen is how many consecutive values a scale is tried on.
+	stretchLen = 16
 )
 
 // decimal returns the least exponent ≥ from at which v is exactly x / 10^exponent.
@@ -63,25 +65,42 @@ func asDecimals(ints []int64, values []float64) (exponent int, ok bool) {
 	return exponent, true
 }
 
+// seldomNeedsLastDigit reports whether a few precise values have set the
+// exponent of a column, which is then better off correcting those.
+func seldomNeedsLastDigit(ints []int64) bool {
+	const rare = 16
+	changes, precise := 0, 0
+	for i := 1; i < len(ints) && rare*precise < len(ints); i++ {
+		if ints[i] != ints[i-1] {
+			changes++
+			if ints[i]%10 != 0 {
+				precise++
+			}
+		}
+	}
+	return rare*precise < changes
+}
+
 // searchScale returns the cheapest scale for values that are not all short decimals.
 func (e *Encoder) searchScale(values []float64) scale {
-	trial, others := e.trialValues(values)
-	if len(trial) < 4 {
-		// Too few changes to measure: any scale does that keeps their integers small.
-		s := scale{form: raw}
-		if exponent, ok := asDecimals(e.floats.ints, trial); ok {
-			s = scale{exponent: exponent}
-		}
-		return s
-	}
+	changes, others := e.finiteChanges(values)
 	best := scale{form: raw}
-	bestCost := e.price(best, trial) + 64*others // the raw form jumps to a NaN and back
+	if len(changes) < 4 {
+		// Too few to measure: any scale will do that keeps their integers small.
+		if exponent, ok := asDecimals(e.floats.ints, changes); ok {
+			return scale{exponent: exponent}
+		}
+		return best
+	}
+	typical, largest := stepExponents(changes)
+	trial := excerpt(changes, len(values))
+	// The raw form pays twice for a NaN: on the way there and on the way back.
+	bestCost := e.price(best, trial) + 64*float32(others)/float32(len(changes))
 	try := func(s scale) {
 		if cost := e.price(s, trial); cost < bestCost {
 			best, bestCost = s, cost
 		}
 	}
-	typical, largest := stepExponents(trial)
 	for _, exponent := range slices.Compact([]int{typical, largest}) {
 		try(scale{form: divided, exponent: exponent})
 		if exponent > 0 {
@@ -98,23 +117,36 @@ func (e *Encoder) searchScale(values []float64) scale {
 	return best
 }
 
-// trialValues returns a stretch from the middle of the finite values, without
-// repeats, and how often for each of those the column turns to a NaN or infinity.
-func (e *Encoder) trialValues(values []float64) (trial []float64, others float32) {
-	trial = e.floats.trial[:0]
+// finiteChanges returns the finite values that differ from the one before, and
+// the number of other values that do.
+func (e *Encoder) finiteChanges(values []float64) (changes []float64, others int) {
+	changes = e.floats.changes[:0]
 	for i, v := range values {
 		switch {
 		case i > 0 && toBits(v) == toBits(values[i-1]):
 		case isFinite(v):
-			trial = append(trial, v)
+			changes = append(changes, v)
 		default:
 			others++
 		}
 	}
-	e.floats.trial = trial
-	n := len(trial)
-	size := min(n, max(16, len(values)/12), 128)
-	return trial[(n-size)/2:][:size], others / float32(max(n, 1))
+	e.floats.changes = changes
+	return changes, others
+}
+
+// excerpt moves a few evenly spaced stretches of changes to its front and returns
+// them. It takes more from a longer column, where a good choice is worth more.
+func excerpt(changes []float64, columnLen int) []float64 {
+	const mostStretches = 8
+	stretches := min(1+columnLen/shortColumn, mostStretches)
+	if len(changes) <= stretches*stretchLen {
+		return changes
+	}
+	spacing := len(changes) / stretches
+	for i := range stretches {
+		copy(changes[i*stretchLen:], changes[i*spacing+(spacing-stretchLen)/2:][:stretchLen])
+	}
+	return changes[:stretches*stretchLen]
 }
 
 // price estimates the bits that each of values takes at scale s.
@@ -123,6 +155,9 @@ func (e *Encoder) price(s scale, values []float64) float32 {
 	ints, corrections := f.ints[:len(values)], f.corrections[:len(values)]
 	s.toInts(ints, corrections, f.guesses, values)
 	_, cost := e.chooseOrder(ints, true)
+	for i := stretchLen; i < len(corrections); i += stretchLen {
+		corrections[i] = corrections[i-1] // the column itself has no jump here
+	}
 	if corrections = corrections[1:]; slices.ContainsFunc(corrections, isNonzero) {
 		_, more := e.chooseOrder(corrections, true)
 		cost += more + 0.1

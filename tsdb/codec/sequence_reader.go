@@ -40,6 +40,26 @@ type restart struct {
 // ReadInts fills dst, which has the window's size. It leaves r at the end of the
 // sequence only if the window reaches that far and is not empty.
 func (d *Decoder) ReadInts(r *bitstream.Reader, dst []int64, w Window) error {
+	d.readInts(r, dst, w)
+	return errorOf(r)
+}
+
+func errorOf(r *bitstream.Reader) error {
+	if r.Failed() {
+		return ErrCorrupt
+	}
+	return nil
+}
+
+// readSection is readInts for a sequence in a section.
+func (d *Decoder) readSection(r *bitstream.Reader, dst []int64, w Window) {
+	section := r.Section()
+	if d.readInts(&section, dst, w); section.Failed() {
+		r.Fail()
+	}
+}
+
+func (d *Decoder) readInts(r *bitstream.Reader, dst []int64, w Window) {
 	switch {
 	case w.Size() == 0:
 	case w.Len == 1:
@@ -47,10 +67,6 @@ func (d *Decoder) ReadInts(r *bitstream.Reader, dst []int64, w Window) error {
 	default:
 		d.readSequence(r, dst, w)
 	}
-	if r.Failed() {
-		return ErrCorrupt
-	}
-	return nil
 }
 
 func (d *Decoder) readSequence(r *bitstream.Reader, dst []int64, w Window) {

@@ -83,7 +83,7 @@ func (e *Encoder) writeSparse(w *bitstream.Writer, values []int64, o order, usua
 	if n > blockLen {
 		// Reading costs by the exception, so blocks grow until they hold enough of those.
 		doublings := 0
-		for ; size < n && doublings < maxBlockDoublings && unusual*(size/blockLen) < n/3; size *= 2 {
+		for ; size < n && doublings < maxBlockDoublings && unusual*(size/blockLen) < n/2; size *= 2 {
 			doublings++
 		}
 		w.Small(doublings)

@@ -134,7 +134,8 @@ func appendFloats(dst []byte, values ...float64) []byte {
 	return dst
 }
 
-// A blobReader yields zeros after its first failure, which finish reports.
+// A blobReader yields zeros after its first failure, which finish reports. It
+// accepts only the shortest form of a number, so what it decodes encodes to the same bytes.
 type blobReader struct {
 	rest   []byte
 	failed bool
@@ -161,7 +162,7 @@ func (r *blobReader) byte() byte {
 
 func (r *blobReader) uint() uint64 {
 	v, n := binary.Uvarint(r.rest)
-	if n <= 0 {
+	if n <= 0 || n > 1 && r.rest[n-1] == 0 {
 		r.fail()
 		return 0
 	}
@@ -172,6 +173,20 @@ func (r *blobReader) uint() uint64 {
 func (r *blobReader) int() int64 {
 	v := r.uint()
 	return int64(v>>1) ^ -int64(v&1)
+}
+
+// narrow reads a uvarint of at most 32 bits.
+func (r *blobReader) narrow() uint32 {
+	v := r.uint()
+	if v > math.MaxUint32 {
+		r.fail()
+	}
+	return uint32(v)
+}
+
+func (r *blobReader) int32() int32 {
+	v := r.narrow()
+	return int32(v>>1) ^ -int32(v&1)
 }
 
 func (r *blobReader) float() float64 { return math.Float64frombits(bits.ReverseBytes64(r.uint())) }
@@ -188,7 +203,7 @@ func (r *blobReader) length() int {
 
 // layout overwrites l, reusing its slices.
 func (r *blobReader) layout(l *layout) {
-	l.schema, l.zeroThreshold = int32(r.int()), r.float()
+	l.schema, l.zeroThreshold = r.int32(), r.float()
 	l.positiveSpans, l.positiveBuckets = r.spans(l.positiveSpans), r.length()
 	l.negativeSpans, l.negativeBuckets = r.spans(l.negativeSpans), r.length()
 	l.customBounds = r.bounds(l.customBounds)
@@ -216,7 +231,7 @@ func (r *blobReader) bounds(old []float64) []float64 {
 func (r *blobReader) spans(dst []histogram.Span) []histogram.Span {
 	dst = resized(dst, r.length())
 	for i := range dst {
-		dst[i] = histogram.Span{Offset: int32(r.int()), Length: uint32(r.uint())}
+		dst[i] = histogram.Span{Offset: r.int32(), Length: r.narrow()}
 	}
 	return dst
 }

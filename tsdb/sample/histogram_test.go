@@ -62,3 +62,22 @@ func TestTruncatedHistogramIsAnError(t *testing.T) {
 		require.Error(t, s.FloatHistogram(new(histogram.FloatHistogram)))
 	}
 }
+
+func FuzzHistogramBlobsAreCanonical(f *testing.F) {
+	for _, h := range exampleHistograms() {
+		s, _ := OfHistogram(nil, 0, 0, h)
+		f.Add(s.Blob)
+	}
+	f.Add([]byte{0, 0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0})                      // a padded schema
+	f.Add([]byte{0, 0x80, 0x80, 0x80, 0x80, 0x20, 0, 0, 0, 0, 0, 0, 0, 0}) // a schema of 2^32
+	f.Fuzz(func(t *testing.T, blob []byte) {
+		if h := new(histogram.Histogram); (Sample{Kind: Histogram, Blob: blob}).Histogram(h) == nil {
+			s, _ := OfHistogram(nil, 0, 0, h)
+			require.Equal(t, blob, s.Blob)
+		}
+		if h := new(histogram.FloatHistogram); (Sample{Kind: FloatHistogram, Blob: blob}).FloatHistogram(h) == nil {
+			s, _ := OfFloatHistogram(nil, 0, 0, h)
+			require.Equal(t, blob, s.Blob)
+		}
+	})
+}

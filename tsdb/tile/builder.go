@@ -1,6 +1,7 @@
 package tile
 
 import (
+	"bytes"
 	"math"
 	"math/bits"
 	"slices"
@@ -20,7 +21,6 @@ const maxColumns = 1 << 20
 type Builder struct {
 	entries  []entry
 	columns  int32
-	constant float64 // the most recent
 	payloads []byte
 
 	lastCoded int32   // the most recent coded entry
@@ -29,6 +29,7 @@ type Builder struct {
 
 	encoder codec.Encoder
 	bits    bitstream.Writer
+	header  headerWriter
 	mixed   mixedWriter
 }
 
@@ -78,18 +79,17 @@ func (s *setting) numbersOf(c *sample.Column) (values []float64, ok bool) {
 }
 
 func (b *Builder) addConstant(e entry, v float64) {
-	if math.Float64bits(v) != math.Float64bits(b.constant) {
-		e.body, e.constant, b.constant = newConstant, v, v
-	} else if last := b.repeatable(&e); last != nil && last.body <= newConstant {
+	if last := b.repeatable(&e); last != nil && last.body == constant && toBits(last.constant) == toBits(v) {
 		last.columns++
 		return
 	}
+	e.constant = v
 	b.entries = append(b.entries, e)
 }
 
 func (b *Builder) addVarying(e entry, values []float64) {
 	hash, rising := survey(values)
-	if source, ok := b.originals.find(hash, values); ok && b.entries[source].setting.sharesTimes(e.setting) {
+	if source, ok := b.originals.find(hash, values); ok && b.entries[source].sharesTimes(e.setting) {
 		if last := b.repeatable(&e); last != nil && (last.body == coded || last.body == copied) && last.source == source {
 			last.columns++
 			return
@@ -99,19 +99,27 @@ func (b *Builder) addVarying(e entry, values []float64) {
 		return
 	}
 
-	base := b.lastInts
-	if base != nil && (!b.entries[b.lastCoded].sharesTimes(e.setting) || b.entries[b.lastCoded].depth == maxDepth) {
-		base = nil
-	}
 	b.bits.Reset()
-	ints, needsBase := b.encoder.WriteFloats(&b.bits, values, base)
+	ints, needsBase := b.encoder.WriteFloats(&b.bits, values, b.baseFor(&e))
 	if needsBase {
 		e.depth = b.entries[b.lastCoded].depth + 1
 	}
 	e.body, e.source, e.shape.Rising = coded, int32(len(b.entries)), rising
 	b.lastCoded, b.lastInts = e.source, ints
 	b.originals.add(hash, values, e.source)
-	b.addPayload(e)
+	b.storePayload(&e, nil)
+	b.entries = append(b.entries, e)
+}
+
+// baseFor returns the integers that the next entry, e, may be relative to, or nil.
+func (b *Builder) baseFor(e *entry) []int64 {
+	if b.lastInts == nil || int(b.lastCoded)/groupLen != len(b.entries)/groupLen {
+		return nil
+	}
+	if last := &b.entries[b.lastCoded]; last.depth == maxDepth || !last.sharesTimes(e.setting) {
+		return nil
+	}
+	return b.lastInts
 }
 
 func (b *Builder) addMixed(e entry, c *sample.Column) {
@@ -121,17 +129,22 @@ func (b *Builder) addMixed(e entry, c *sample.Column) {
 		e.shape = Shape{Constant: isConstant(c.Values), Rising: rising}
 	}
 	b.bits.Reset()
-	b.mixed.write(&b.bits, &b.encoder, c)
+	opaque := b.mixed.write(&b.bits, &b.encoder, c)
 	b.lastInts = nil
-	b.addPayload(e)
+	b.storePayload(&e, opaque)
+	if last := b.repeatable(&e); last != nil && last.body == mixed && bytes.Equal(b.payloads[last.from:last.to], b.payloads[e.from:]) {
+		last.columns++
+		b.payloads = b.payloads[:e.from]
+		return
+	}
+	b.entries = append(b.entries, e)
 }
 
-// addPayload adds e with the payload that b.bits holds.
-func (b *Builder) addPayload(e entry) {
+// storePayload makes what b.bits holds, and then tail, the payload of e.
+func (b *Builder) storePayload(e *entry, tail []byte) {
 	e.from = int32(len(b.payloads))
-	b.payloads = b.bits.AppendTo(b.payloads)
+	b.payloads = append(b.bits.AppendTo(b.payloads), tail...)
 	e.to = int32(len(b.payloads))
-	b.entries = append(b.entries, e)
 }
 
 // repeatable returns the last entry if it has the setting of e.
@@ -149,23 +162,15 @@ func (s setting) sharesTimes(o setting) bool {
 
 // Finish appends the tile to dst and empties b.
 func (b *Builder) Finish(dst []byte) []byte {
-	h := header{columns: b.columns}
-	for i := range b.entries {
-		h.extended = h.extended || !b.entries[i].isPlain()
-	}
 	b.bits.Reset()
-	b.bits.Small(int(b.columns))
-	b.bits.Bit(h.extended)
-	for i := range b.entries {
-		h.writeEntry(&b.bits, &b.entries[i], int32(i))
-	}
+	b.header.write(&b.bits, b.entries, b.columns)
 	dst = b.bits.AppendTo(dst)
 	for i := len(b.entries) - 1; i >= 0; i-- {
 		if e := &b.entries[i]; e.to > e.from {
 			dst = append(dst, b.payloads[e.from:e.to]...)
 		}
 	}
-	b.entries, b.payloads, b.columns, b.constant, b.lastInts = b.entries[:0], b.payloads[:0], 0, 0, nil
+	b.entries, b.payloads, b.columns, b.lastInts = b.entries[:0], b.payloads[:0], 0, nil
 	b.originals.reset()
 	return dst
 }

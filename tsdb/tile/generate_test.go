@@ -75,6 +75,8 @@ func decorate(rng *rand.Rand, n int, next func(int) sample.Sample) func(int) sam
 			s.Start = start
 		case decoration == 1:
 			s.Start = start + int64(i/100)
+		case decoration == 4:
+			s.Start = int64(i - 1)
 		case decoration == 2 && rng.IntN(50) == 0:
 			s = sample.Sample{Value: pick(rng, awkwardFloats...)}
 		case decoration == 3 && i == n-1:
@@ -118,7 +120,7 @@ func histogramSeries(rng *rand.Rand, kind sample.Kind, observations int) func(in
 			h.CounterResetHint = histogram.CounterReset
 		}
 		for range rng.IntN(2*observations + 1) {
-			counts[int32(centre+6*rng.NormFloat64())]++
+			counts[int32(centre+float64(6*rng.NormFloat64()))]++
 			sum += float64(rng.IntN(1e6)) / 1e9
 		}
 		h.Schema, h.Sum, h.ZeroThreshold = schema, sum, 0x1p-128
@@ -145,4 +147,25 @@ func histogramSeries(rng *rand.Rand, kind sample.Kind, observations int) func(in
 		s, _ := sample.OfHistogram(nil, 0, 0, h)
 		return s
 	}
+}
+
+// typicalColumns returns columns of which four in five are constant, and the rest counters and gauges.
+func typicalColumns(count, n int) []column {
+	rng := rand.New(rand.NewPCG(1, 0))
+	columns := make([]column, count)
+	for col := range columns {
+		kind, total := rng.IntN(20), float64(rng.IntN(2)*rng.IntN(1e6))
+		columns[col] = columnOf(uint32(col/8), n, func(int) sample.Sample {
+			switch kind {
+			case 0:
+				total += float64(rng.IntN(20) / 19)
+			case 1, 2:
+				total += float64(rng.IntN(1 << rng.IntN(12)))
+			case 3:
+				return sample.Sample{Value: float64(rng.IntN(1e5)) / 1e3}
+			}
+			return sample.Sample{Value: total}
+		})
+	}
+	return columns
 }

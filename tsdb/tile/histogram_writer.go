@@ -1,7 +1,6 @@
 package tile
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/halitedb/halite/tsdb/codec"
@@ -15,8 +14,7 @@ const maxStretchCounts = 1 << 20
 // A histogramWriter turns histograms on their side: each bucket becomes a
 // sequence. It cuts them into stretches that have most buckets in common.
 type histogramWriter struct {
-	flat      flatHistogram
-	canonical []byte
+	flat flatHistogram
 
 	// The stretch so far.
 	layout  layout
@@ -45,9 +43,6 @@ func (h *histogramWriter) write(w *bitstream.Writer, e *codec.Encoder, kind samp
 	h.startStretch()
 	for _, blob := range blobs {
 		if !h.flat.parse(kind, blob) {
-			return false
-		}
-		if h.canonical = h.flat.appendBlob(h.canonical[:0], kind); !bytes.Equal(h.canonical, blob) {
 			return false
 		}
 		if !h.add() {

@@ -113,15 +113,8 @@ func (r *Reader) Count(limit int) int {
 	return int(v)
 }
 
-// Bytes fills dst.
-func (r *Reader) Bytes(dst []byte) {
-	for ; len(dst) >= 8; dst = dst[7:] {
-		binary.LittleEndian.PutUint64(dst, r.Bits(56))
-	}
-	for i := range dst {
-		dst[i] = byte(r.Bits(8))
-	}
-}
+// Rest returns the whole bytes that are left. r must not be a section.
+func (r *Reader) Rest() []byte { return r.buf[r.end/8-r.Left()/8 : r.end/8] }
 
 // Section steps over a section and returns a reader of it, which has failed if r has.
 func (r *Reader) Section() Reader {

@@ -92,19 +92,15 @@ func (w *Writer) Fields(fields []Field) {
 	w.buf, w.pending, w.used = buf[:at], pending, used
 }
 
-// Bytes writes eight bits for each byte of b.
-func (w *Writer) Bytes(b []byte) {
+// Append writes all the bits of src.
+func (w *Writer) Append(src *Writer) {
+	b := src.buf
 	for ; len(b) >= 8; b = b[8:] {
 		w.Bits(binary.LittleEndian.Uint64(b), 64)
 	}
 	for _, c := range b {
 		w.Bits(uint64(c), 8)
 	}
-}
-
-// Append writes all the bits of src.
-func (w *Writer) Append(src *Writer) {
-	w.Bytes(src.buf)
 	w.Bits(src.pending, src.used)
 }
 
