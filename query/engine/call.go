@@ -17,9 +17,11 @@ import (
 
 func (p *planner) call(e *parser.Call, grid kernel.Grid) *operand {
 	switch e.Func.Name {
+	case "absent", "absent_over_time":
+		return p.absent(e, grid)
 	case "info": // looks at the syntax of its arguments
 		return nil
-	case "absent", "timestamp", "start_timestamp": // so do these, if it is a selector
+	case "timestamp", "start_timestamp": // so do these, if it is a selector
 		if selector, ok := e.Args[0].(*parser.VectorSelector); ok {
 			if e.Func.Name != kernel.Timestamp || selector.Timestamp != nil {
 				return nil
@@ -33,16 +35,26 @@ func (p *planner) call(e *parser.Call, grid kernel.Grid) *operand {
 	case "scalar":
 		return p.toScalar(p.eval(&e.Args[0], grid))
 	case "vector":
-		o := p.eval(&e.Args[0], grid)
-		if o != nil {
-			o.frame.DropName = false
+		return toVector(p.eval(&e.Args[0], grid))
+	case "sort", "sort_desc":
+		if grid.Steps > 1 || grid.Step == 1 { // otherwise upstream warns if the range ends after its only step
+			o := p.eval(&e.Args[0], grid)
+			return p.combine(func() (*frame.Frame, error) {
+				return p.env.SortByValue(o.frame, e.Func.Name == "sort_desc", e.PosRange)
+			}, o)
 		}
-		return o
 	case "label_replace", "label_join":
 		return p.relabel(e, grid)
 	}
 
-	// Every other function that is evaluated here takes one vector and constants.
+	if len(e.Args) == 0 && kernel.IsDateFunction(e.Func.Name) {
+		return toVector(p.apply(p.timeOperand(grid), kernel.Stage{Op: &kernel.Op{Func: e.Func.Name}}))
+	}
+	return p.unaryCall(e, grid)
+}
+
+// unaryCall evaluates a function of one vector and any constants.
+func (p *planner) unaryCall(e *parser.Call, grid kernel.Grid) *operand {
 	at := slices.IndexFunc(e.Args, func(arg parser.Expr) bool {
 		return arg.Type() == parser.ValueTypeVector || arg.Type() == parser.ValueTypeMatrix
 	})
@@ -83,6 +95,52 @@ func (p *planner) rangeFunction(arg parser.Expr, call *kernel.Call, supported bo
 	return nil
 }
 
+// absent evaluates absent and absent_over_time. Upstream takes their labels from
+// the syntax of a selector, so it is handed nothing in place of one.
+func (p *planner) absent(e *parser.Call, grid kernel.Grid) *operand {
+	var o *operand
+	var selector *parser.VectorSelector
+	switch arg := e.Args[0].(type) {
+	case *parser.VectorSelector:
+		selector, o = arg, p.selector(arg, &kernel.Call{Func: kernel.Timestamp, Grid: grid, Range: p.lookback})
+	case *parser.MatrixSelector:
+		selector, o = arg.VectorSelector.(*parser.VectorSelector), p.rangeFunction(arg, &kernel.Call{Func: "present_over_time", Grid: grid}, true)
+	case *parser.SubqueryExpr:
+		return p.rangeFunction(arg, &kernel.Call{Grid: grid}, false)
+	default:
+		o = p.eval(&e.Args[0], grid)
+		return p.combine(func() (*frame.Frame, error) { return p.env.Absent(o.frame, labels.EmptyLabels()) }, o)
+	}
+	if o == nil {
+		return nil
+	}
+	o.pending.DelayNames, o.pending.Aggregation = true, &frame.Aggregation{Op: parser.COUNT} // names are not dropped, so none collide
+	f := p.run(o.pending, e)
+	if f == nil {
+		return nil
+	}
+	f, err := p.env.Absent(f, fixedLabels(selector.LabelMatchers))
+	if !p.succeeded(err) {
+		return nil
+	}
+	f.DropName = e.Func.Name == "absent_over_time"
+	return &operand{frame: f}
+}
+
+// fixedLabels returns the labels whose last matcher is their only test for equality.
+func fixedLabels(matchers []*labels.Matcher) labels.Labels {
+	b, seen := labels.NewBuilder(labels.EmptyLabels()), map[string]bool{}
+	for _, m := range matchers {
+		if m.Type != labels.MatchEqual || seen[m.Name] || schema.IsMetadataLabel(m.Name) {
+			b.Del(m.Name)
+			continue
+		}
+		b.Set(m.Name, m.Value)
+		seen[m.Name] = true
+	}
+	return b.Labels()
+}
+
 func (p *planner) relabel(e *parser.Call, grid kernel.Grid) *operand {
 	o := p.eval(&e.Args[0], grid)
 	args := make([]string, len(e.Args)-1)
@@ -93,8 +151,7 @@ func (p *planner) relabel(e *parser.Call, grid kernel.Grid) *operand {
 	if e.Func.Name == "label_replace" {
 		value = replacer(args[1], args[2], args[3])
 	}
-	// Setting the name changes whether it is to be dropped, and for some series only.
-	if value == nil || !isLabelName(name) || schema.IsMetadataLabel(name) {
+	if value == nil || !isLabelName(name) {
 		p.decline(o)
 		return nil
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/prometheus/prometheus/storage"
 	"github.com/prometheus/prometheus/tsdb/chunkenc"
 
-	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/query/frame"
 	"github.com/halitedb/halite/query/kernel"
 	"github.com/halitedb/halite/regions"
@@ -50,7 +49,7 @@ type loader struct {
 func (l *loader) loadSamples(ctx context.Context, within sample.Range) error {
 	openers := map[string]*storedSeries{} // the series that start with a histogram, by labels
 	var before sample.Column
-	err := l.scan(ctx, tsdb.Request{Range: within}, func(ls labels.Labels, s *tsdb.Series) (err error) {
+	err := eachSeries(ctx, l.table, tsdb.Request{Matchers: l.matchers, Range: within}, func(ls labels.Labels, s *tsdb.Series) (err error) {
 		if err := l.arena.Charge(2*frame.Bytes(ls) + l.evaluationBytes(s)); err != nil {
 			return err
 		}
@@ -67,24 +66,6 @@ func (l *loader) loadSamples(ctx context.Context, within sample.Range) error {
 		return err
 	}
 	return l.loadPredecessors(ctx, within.Min, openers)
-}
-
-func (l *loader) scan(ctx context.Context, req tsdb.Request, visit func(labels.Labels, *tsdb.Series) error) error {
-	if req.Matchers = l.matchers; req.Range.IsEmpty() {
-		return nil
-	}
-	r, err := openRead(ctx, l.table, req)
-	if err != nil {
-		return err
-	}
-	defer r.close()
-	err = r.admit(0)
-	for _, selection := range r.selections {
-		for part := 0; part < selection.Parts() && err == nil; part++ {
-			err = fragment.Scan(ctx, selection, part, func(s *tsdb.Series) error { return visit(selection.Index().Labels(s.ID), s) })
-		}
-	}
-	return err
 }
 
 // evaluationBytes estimates the points that the upstream engine, which counts no
@@ -135,7 +116,8 @@ func (l *loader) loadPredecessors(ctx context.Context, from int64, series map[st
 	if from < math.MinInt64+reach {
 		return nil
 	}
-	return l.scan(ctx, tsdb.Request{Range: sample.Range{Min: from - reach, Max: from - 1}, Latest: true}, func(ls labels.Labels, s *tsdb.Series) error {
+	req := tsdb.Request{Matchers: l.matchers, Range: sample.Range{Min: from - reach, Max: from - 1}, Latest: true}
+	return eachSeries(ctx, l.table, req, func(ls labels.Labels, s *tsdb.Series) error {
 		stored, predecessor := series[string(ls.Bytes(nil))], s.At(0)
 		if stored == nil || !predecessor.Kind.IsHistogram() {
 			return nil

@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/promql/parser"
+	"github.com/prometheus/prometheus/schema"
 
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/fragment"
@@ -37,6 +38,9 @@ type operand struct {
 
 // answer returns the result of a statement, or nil if upstream has to finish it.
 func (p *planner) answer(stmt *parser.EvalStmt, grid kernel.Grid) (*promql.Result, error) {
+	if selector, ok := stmt.Expr.(*parser.MatrixSelector); ok {
+		return p.rawSamples(selector, grid)
+	}
 	root := p.eval(&stmt.Expr, grid)
 	if !p.force(root) {
 		return nil, p.err
@@ -260,11 +264,14 @@ func (p *planner) stepInvariant(e *parser.StepInvariantExpr, grid kernel.Grid) *
 
 func (p *planner) aggregate(e *parser.AggregateExpr, grid kernel.Grid) *operand {
 	a := &frame.Aggregation{Op: e.Op, Grouping: frame.NewGrouping(e.Grouping, e.Without)}
+	o := p.eval(&e.Expr, grid)
+	if label, ok := e.Param.(*parser.StringLiteral); ok && isLabelName(label.Val) && !schema.IsMetadataLabel(label.Val) {
+		return p.combine(func() (*frame.Frame, error) { return p.env.CountValues(o.frame, label.Val, a.Grouping) }, o)
+	}
 	ok := true
 	if e.Param != nil {
 		a.Param, ok = constant(e.Param)
 	}
-	o := p.eval(&e.Expr, grid)
 	if !ok || !a.Supported() {
 		p.decline(o)
 		return nil

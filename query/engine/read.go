@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/prometheus/prometheus/model/labels"
+
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/regions"
@@ -21,6 +23,25 @@ func openRead(ctx context.Context, table *regions.Table, req tsdb.Request) (read
 	defer timeStage(account, "select")()
 	selections, err := table.Select(ctx, req)
 	return read{selections, account}, fragment.StorageError(err)
+}
+
+// eachSeries visits all series of a request, on this goroutine.
+func eachSeries(ctx context.Context, table *regions.Table, req tsdb.Request, visit func(labels.Labels, *tsdb.Series) error) error {
+	if req.Range.IsEmpty() {
+		return nil
+	}
+	r, err := openRead(ctx, table, req)
+	if err != nil {
+		return err
+	}
+	defer r.close()
+	err = r.admit(0)
+	for _, selection := range r.selections {
+		for part := 0; part < selection.Parts() && err == nil; part++ {
+			err = fragment.Scan(ctx, selection, part, func(s *tsdb.Series) error { return visit(selection.Index().Labels(s.ID), s) })
+		}
+	}
+	return err
 }
 
 // admit waits until it is the query's turn to scan, and to compute this many steps of each series.

@@ -65,6 +65,13 @@ func (p *planner) timeOperand(grid kernel.Grid) *operand {
 	return o
 }
 
+func toVector(scalar *operand) *operand {
+	if scalar != nil {
+		scalar.frame.DropName = false
+	}
+	return scalar
+}
+
 func (p *planner) toScalar(vector *operand) *operand {
 	return p.combine(func() (*frame.Frame, error) {
 		values, err := p.env.Scalar(vector.frame)

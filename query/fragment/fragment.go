@@ -29,7 +29,7 @@ func Reduces(a *frame.Aggregation) bool { return a.Ranks() || kernel.Accumulates
 
 // A Partial is a Fragment's result for some of the series.
 type Partial struct {
-	Series []Series // without an aggregation; or the candidates for topk and bottomk
+	Series []Series // without an aggregation, by labels; or the candidates for topk and bottomk, by number
 	Groups []Group  // of any other aggregation
 	Doubts []Doubt
 	Claims []Claim

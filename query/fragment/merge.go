@@ -16,41 +16,59 @@ import (
 // frame's order does not depend on how the series were divided among them.
 func (f *Fragment) Merge(env frame.Env, partials []Partial) (*frame.Frame, error) {
 	var all Partial
-	for i, p := range partials {
-		if i == 0 {
-			all = p
-			continue
-		}
-		all.Series, all.Groups = append(all.Series, p.Series...), append(all.Groups, p.Groups...)
-		all.Doubts, all.Claims = append(all.Doubts, p.Doubts...), append(all.Claims, p.Claims...)
+	for _, p := range partials {
+		all.Groups, all.Doubts, all.Claims = append(all.Groups, p.Groups...), append(all.Doubts, p.Doubts...), append(all.Claims, p.Claims...)
 	}
 	shared, overlapping := collisions(all.Claims)
 	if overlapping {
 		return nil, kernel.ErrUnusual
 	}
 	out := &frame.Frame{Grid: f.Grid(), DropName: slices.ContainsFunc(f.Stages, kernel.Stage.DropsName), Notes: f.notes(all.Doubts)}
-	if len(all.Groups) > 0 {
+	var err error
+	switch {
+	case f.Aggregation == nil:
+		out.Series = mergeSeries(partials, func(a, b *Series) bool { return labels.Compare(a.Labels, b.Labels) < 0 })
+	case f.Aggregation.Ranks(): // in this order, ties are settled as they were within a Partial
+		out.Series = mergeSeries(partials, func(a, b *Series) bool { return a.Number < b.Number })
+		out, err = env.Aggregate(out, f.Aggregation)
+	default:
 		return out, mergeGroups(env, out, all.Groups)
 	}
-
-	if f.Aggregation != nil {
-		// Ties between candidates are settled as they were within a Partial.
-		slices.SortFunc(all.Series, func(a, b Series) int { return cmp.Compare(a.Number, b.Number) })
-	}
-	out.Series = make([]frame.Series, len(all.Series))
-	for i := range all.Series {
-		out.Series[i] = all.Series[i].Series
-	}
-	var err error
-	if f.Aggregation == nil {
-		out.Sort()
-	} else if out, err = env.Aggregate(out, f.Aggregation); err != nil {
-		return nil, err
-	}
-	if shared {
+	if shared && err == nil {
 		err = env.Unite(out)
 	}
 	return out, err
+}
+
+// mergeSeries merges the series of the partials, which are each in order.
+func mergeSeries(partials []Partial, less func(a, b *Series) bool) []frame.Series {
+	var merge func([]Partial) []*Series
+	merge = func(partials []Partial) (merged []*Series) {
+		if len(partials) == 1 {
+			merged = make([]*Series, len(partials[0].Series))
+			for i := range merged {
+				merged[i] = &partials[0].Series[i]
+			}
+		}
+		if len(partials) <= 1 {
+			return merged
+		}
+		a, b := merge(partials[:len(partials)/2]), merge(partials[len(partials)/2:])
+		merged = make([]*Series, 0, len(a)+len(b))
+		for len(a) > 0 && len(b) > 0 {
+			if less(b[0], a[0]) {
+				a, b = b, a
+			}
+			merged, a = append(merged, a[0]), a[1:]
+		}
+		return append(append(merged, a...), b...)
+	}
+	merged := merge(partials)
+	series := make([]frame.Series, len(merged))
+	for i, s := range merged {
+		series[i] = s.Series
+	}
+	return series
 }
 
 // collisions reports whether two claims are for the same labels, and for the same step too.

@@ -36,10 +36,10 @@ func (p *Pool) giveBack() { <-p.borrowed }
 
 // Work is measured in samples read.
 const (
-	workPerSeries = 100
+	workPerSeries = 200
 	workPerStep   = 2
 	// A goroutine takes tens of microseconds to start on another core.
-	workPerWorker = 100_000
+	workPerWorker = 15_000
 )
 
 // A task is one part of one region.

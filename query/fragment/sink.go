@@ -2,6 +2,8 @@ package fragment
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 
 	"github.com/prometheus/prometheus/model/labels"
 
@@ -60,7 +62,10 @@ func (s *seriesSink) add(id uint32, row kernel.Row) error {
 	return s.emit(s.number(id), s.kept.Labels(id), row)
 }
 
-func (*seriesSink) finish() error { return nil }
+func (s *seriesSink) finish() error {
+	s.result.Series = frame.Sorted(s.result.Series, func(s *Series) labels.Labels { return s.Labels })
+	return nil
+}
 
 // groups finds the state of a series' group by a key from the index. It loads
 // labels only for the first series of a group in each region.
@@ -151,5 +156,6 @@ func (s *rankingSink) finish() error {
 			return err
 		}
 	}
+	slices.SortFunc(w.result.Series, func(a, b Series) int { return cmp.Compare(a.Number, b.Number) })
 	return nil
 }

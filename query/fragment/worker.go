@@ -25,16 +25,17 @@ type worker struct {
 	lossStage  int
 	sink       sink
 
-	region     int
-	nameless   *index.Projection // nil unless series of the region may collide
-	key        []byte
-	doubting   []bool // by stage: the metric of the current part still calls for a Doubt
-	startPart  bool
-	sincePause int
+	region       int
+	nameless     *index.Projection // nil unless series of the region may collide
+	key          []byte
+	doubting     []bool // by stage: the metric of the current part still calls for a Doubt
+	startPart    bool
+	scratchBytes int
+	sincePause   int
 }
 
 // workPerPause is about a millisecond.
-const workPerPause = 500_000
+const workPerPause = 250_000
 
 func (w *worker) work(ctx context.Context) (err error) {
 	defer recovered(&err)
@@ -105,9 +106,11 @@ func (w *worker) visit(s *tsdb.Series) error {
 			w.doubting[i] = hasName && stage.DoubtsCounter(s.Metric)
 		}
 	}
-	sameTimes := s.SameTimes && !w.startPart
 	w.startPart = false
-	row, err := w.source.Eval(kernel.Input{Column: &s.Column, SameTimes: sameTimes, Constant: s.Constant, Rising: s.Rising})
+	if err := w.chargeScratch(s); err != nil {
+		return err
+	}
+	row, err := w.source.Eval(kernel.Input{Column: &s.Column, SameTimes: s.SameTimes, Constant: s.Constant, Rising: s.Rising})
 	for stage := 0; err == nil && !row.IsEmpty(); stage++ {
 		if w.doubting[stage] && row.HasFloats() {
 			w.doubting[stage], w.result.Doubts = false, append(w.result.Doubts, Doubt{stage, s.Metric})
@@ -123,6 +126,17 @@ func (w *worker) visit(s *tsdb.Series) error {
 		row, err = w.transforms[stage].Apply(row)
 	}
 	return err
+}
+
+// chargeScratch counts the buffers of the scan and the kernels, which grow to fit the largest series.
+func (w *worker) chargeScratch(s *tsdb.Series) error {
+	const perFloat, perHistogram = 32, 1024
+	bytes := perFloat*s.Len() + perHistogram*len(s.Blobs)
+	if bytes <= w.scratchBytes {
+		return nil
+	}
+	bytes, w.scratchBytes = bytes-w.scratchBytes, bytes
+	return w.arena.Charge(bytes)
 }
 
 func (w *worker) claim(id uint32, row kernel.Row) error {

@@ -1,7 +1,10 @@
 package frame
 
 import (
+	"cmp"
 	"math"
+	"slices"
+	"strconv"
 
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql/parser"
@@ -38,6 +41,9 @@ func (a *Aggregation) Ranking(grid kernel.Grid) kernel.Ranking {
 
 // Aggregate evaluates an aggregation. Among equal results, earlier series rank first.
 func (e Env) Aggregate(f *Frame, a *Aggregation) (*Frame, error) {
+	if !kernel.Accumulates(a.Op) && f.hasHistograms() {
+		return nil, kernel.ErrUnusual
+	}
 	out, builder := f.derive(), labels.NewBuilder(labels.EmptyLabels())
 	for _, members := range groupBy(f.Series, a.key).members {
 		if a.Ranks() {
@@ -74,11 +80,9 @@ func (e Env) rank(out *Frame, series []Series, members []int, a *Aggregation) er
 func (e Env) reduce(rows []kernel.Row, a *Aggregation, grid kernel.Grid) (kernel.Row, error) {
 	switch a.Op {
 	case parser.QUANTILE:
-		return e.reduceSteps(rows, func(values []float64) float64 { return kernel.Quantile(a.Param, values) })
-	case parser.STDVAR:
-		return e.reduceSteps(rows, variance)
-	case parser.STDDEV:
-		return e.reduceSteps(rows, func(values []float64) float64 { return math.Sqrt(variance(values)) })
+		return e.quantile(rows, a.Param)
+	case parser.STDVAR, parser.STDDEV:
+		return e.variance(rows, a.Op == parser.STDDEV)
 	}
 	state := kernel.Accumulator{Op: a.Op, Steps: grid.Steps}
 	for _, row := range rows {
@@ -89,37 +93,119 @@ func (e Env) reduce(rows []kernel.Row, a *Aggregation, grid kernel.Grid) (kernel
 	return state.Result(e.Arena)
 }
 
-// reduceSteps calls reduce with the floats of each step that has any.
-func (e Env) reduceSteps(rows []kernel.Row, reduce func([]float64) float64) (kernel.Row, error) {
+func (e Env) quantile(rows []kernel.Row, q float64) (kernel.Row, error) {
 	out, err := e.blank(rows)
 	values := make([]float64, 0, len(rows))
 	for i := 0; i < len(out.Values) && err == nil; i++ {
 		values = values[:0]
 		for r := range rows {
-			if rows[r].Histograms != nil {
-				return out, kernel.ErrUnusual
-			}
 			if v := valueAt(&rows[r], out.First+i); !kernel.IsAbsent(v) {
 				values = append(values, v)
 			}
 		}
 		if len(values) > 0 {
-			out.Values[i] = reduce(values)
+			out.Values[i] = kernel.Quantile(q, values)
 		}
 		err = e.Check()
 	}
 	return out, err
 }
 
-// variance is Welford's method.
-func variance(values []float64) float64 {
-	var mean, squares float64
-	for i, v := range values {
-		distance := v - mean
-		mean += distance / float64(i+1)
-		squares += distance * (v - mean)
+// variance is Welford's method, at all steps at once.
+func (e Env) variance(rows []kernel.Row, root bool) (kernel.Row, error) {
+	out, err := e.blank(rows)
+	if err != nil {
+		return out, err
 	}
-	return squares / float64(len(values))
+	states := make([]struct{ n, mean, squares float64 }, len(out.Values))
+	for _, row := range rows {
+		for i, v := range row.Values {
+			if s := &states[row.First-out.First+i]; !kernel.IsAbsent(v) {
+				distance := v - s.mean
+				s.n++
+				s.mean += distance / s.n
+				s.squares += distance * (v - s.mean)
+			}
+		}
+	}
+	for i, s := range states {
+		if s.n > 0 && root {
+			out.Values[i] = math.Sqrt(s.squares / s.n)
+		} else if s.n > 0 {
+			out.Values[i] = s.squares / s.n
+		}
+	}
+	return out, nil
+}
+
+// CountValues evaluates count_values, which puts the values in the named label.
+func (e Env) CountValues(f *Frame, name string, g Grouping) (*Frame, error) {
+	if f.hasHistograms() || g.Without && slices.Contains(g.Names, name) {
+		return nil, kernel.ErrUnusual
+	}
+	if g.Without {
+		g = NewGrouping(append(g.Names, name), true)
+	} else {
+		g.Names = slices.DeleteFunc(slices.Clone(g.Names), func(other string) bool { return other == name })
+	}
+	out, builder := f.derive(), labels.NewBuilder(labels.EmptyLabels())
+	out.DropName = false
+	for _, members := range groupBy(f.Series, g.key).members {
+		values, counts, err := e.countRuns(rowsOf(f.Series, members), f.Grid)
+		if err != nil {
+			return nil, err
+		}
+		group := g.labels(builder, f.Series[members[0]].Labels)
+		for i, v := range values {
+			builder.Reset(group)
+			row, err := counts[i].Result(e.Arena)
+			if err == nil {
+				err = e.add(out, builder.Set(name, strconv.FormatFloat(v, 'f', -1, 64)).Labels(), row)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return out, nil
+}
+
+// countRuns returns the distinct values of the rows, and how often each occurs at each step.
+func (e Env) countRuns(rows []kernel.Row, grid kernel.Grid) (values []float64, counts []kernel.Accumulator, err error) {
+	places := map[uint64]int{}
+	for _, row := range rows {
+		for from, to := 0, 0; from < len(row.Values) && err == nil; from = to {
+			v := row.Values[from]
+			for to < len(row.Values) && math.Float64bits(row.Values[to]) == math.Float64bits(v) {
+				to++
+			}
+			if kernel.IsAbsent(v) {
+				continue
+			}
+			if math.IsNaN(v) {
+				v = math.NaN()
+			}
+			at, ok := places[math.Float64bits(v)]
+			if !ok {
+				at, places[math.Float64bits(v)] = len(values), len(values)
+				values, counts = append(values, v), append(counts, kernel.Accumulator{Op: parser.COUNT, Steps: grid.Steps})
+				err = e.Arena.Charge(2 * Bytes(labels.EmptyLabels()))
+			}
+			err = cmp.Or(err, counts[at].Add(e.Arena, row.Between(row.First+from, row.First+to)))
+		}
+	}
+	return values, counts, err
+}
+
+// Absent returns a series with these labels that is 1 wherever f has no result.
+func (e Env) Absent(f *Frame, ls labels.Labels) (*Frame, error) {
+	ones, err := e.Arena.Filled(f.Grid.Steps, 1)
+	if err != nil {
+		return nil, err
+	}
+	out := f.derive()
+	out.DropName = false
+	return out, e.filter(out, []Series{{ls, kernel.Row{Values: ones}}}, f.Series, Grouping{}, false)
 }
 
 // Scalar returns, for each step, the only float in f, or else NaN.

@@ -51,24 +51,33 @@ func Bytes(ls labels.Labels) int {
 
 // Sort orders the series by their labels.
 func (f *Frame) Sort() {
-	// Moving small keys and then each Series once is much cheaper than swapping those.
+	f.Series = Sorted(f.Series, func(s *Series) labels.Labels { return s.Labels })
+}
+
+// Sorted returns list in the order of its labels. It sorts small keys and then
+// moves each element once, which is much cheaper than swapping those.
+func Sorted[T any](list []T, labelsOf func(*T) labels.Labels) []T {
+	inOrder := true
+	for i := 1; i < len(list) && inOrder; i++ {
+		inOrder = labels.Compare(labelsOf(&list[i-1]), labelsOf(&list[i])) <= 0
+	}
+	if inOrder {
+		return list
+	}
 	type key struct {
 		labels labels.Labels
 		at     int
 	}
-	if slices.IsSortedFunc(f.Series, func(a, b Series) int { return labels.Compare(a.Labels, b.Labels) }) {
-		return
-	}
-	keys := make([]key, len(f.Series))
+	keys := make([]key, len(list))
 	for i := range keys {
-		keys[i] = key{f.Series[i].Labels, i}
+		keys[i] = key{labelsOf(&list[i]), i}
 	}
 	slices.SortFunc(keys, func(a, b key) int { return labels.Compare(a.labels, b.labels) })
-	sorted := make([]Series, len(keys))
+	sorted := make([]T, len(keys))
 	for i, k := range keys {
-		sorted[i] = f.Series[k.at]
+		sorted[i] = list[k.at]
 	}
-	f.Series = sorted
+	return sorted
 }
 
 // derive returns an empty frame that is otherwise like f.

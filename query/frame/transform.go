@@ -1,11 +1,13 @@
 package frame
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/prometheus/prometheus/model/histogram"
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql/parser/posrange"
+	"github.com/prometheus/prometheus/schema"
 	"github.com/prometheus/prometheus/util/annotations"
 
 	"github.com/halitedb/halite/query/kernel"
@@ -61,9 +63,34 @@ func (e Env) Repeat(f *Frame, grid kernel.Grid) (*Frame, error) {
 	return out, nil
 }
 
+// SortByValue evaluates sort or sort_desc, which put NaN last. With more than one
+// step they only warn that they do nothing.
+func (Env) SortByValue(f *Frame, descending bool, position posrange.PositionRange) (*Frame, error) {
+	if f.hasHistograms() {
+		return nil, kernel.ErrUnusual
+	}
+	out := f.derive()
+	if out.Series = slices.Clone(f.Series); f.Grid.Steps > 1 {
+		out.Notes.Add(annotations.NewSortInRangeQueryWarning(position))
+		return out, nil
+	}
+	sign := -1.0 // cmp.Compare puts NaN first, so sort backwards
+	if descending {
+		sign = 1
+	}
+	slices.SortStableFunc(out.Series, func(a, b Series) int { return cmp.Compare(sign*b.Values[0], sign*a.Values[0]) })
+	return out, nil
+}
+
 // Relabel sets a label of each series to what value returns, if that is ok.
 func (e Env) Relabel(f *Frame, name string, value func(labels.Labels) (v string, ok bool)) (*Frame, error) {
 	out, builder := f.derive(), labels.NewBuilder(labels.EmptyLabels())
+	if schema.IsMetadataLabel(name) && f.DropName {
+		if e.DelayNames || name != "__name__" {
+			return nil, kernel.ErrUnusual // only some series would lose their name, or this label
+		}
+		out.DropName = false
+	}
 	for _, s := range f.Series {
 		if v, ok := value(s.Labels); ok {
 			builder.Reset(s.Labels)

@@ -26,7 +26,7 @@ type Accumulator struct {
 	// The slices span the same steps, and grow as Rows are added.
 	First  int
 	Values []float64 // sum, extreme or count; Absent where nothing was added
-	Lost   []float64 // sum and avg: what rounding has taken from Values
+	Lost   []float64 // sum and avg: what rounding has taken from Values; nil for a sum of one Row
 	Counts []float64 // avg
 
 	// A sum has had zeros added from step ZeroFrom up to ZeroTo. Idle counters
@@ -45,6 +45,8 @@ func (a *Accumulator) Add(arena *Arena, row Row) error {
 		return a.addHistograms(arena, row)
 	case row.Flat && a.Op == parser.SUM && row.Values[0] == 0 && a.addZeros(row.First, row.End()):
 		return nil
+	case a.Op == parser.SUM && len(a.Values) == 0:
+		return a.startSum(arena, row)
 	}
 	if err := a.cover(arena, row.First, row.End()); err != nil {
 		return err
@@ -59,6 +61,19 @@ func (a *Accumulator) Add(arena *Arena, row Row) error {
 		count(a.Counts[at:], row.Values)
 	}
 	return nil
+}
+
+// startSum does without Lost, since many groups have only one member.
+func (a *Accumulator) startSum(arena *Arena, row Row) error {
+	values, err := arena.Floats(len(row.Values))
+	for i, v := range row.Values[:len(values)] {
+		if math.Float64bits(v) == 1<<63 {
+			v = 0 // a sum is never -0
+		}
+		values[i] = v
+	}
+	a.First, a.Values = row.First, values
+	return err
 }
 
 // addZeros reports whether the steps could be joined to those that have a zero.
@@ -131,7 +146,11 @@ func addPresent(sums, values []float64) {
 func (a *Accumulator) cover(arena *Arena, from, to int) error {
 	if had := len(a.Values); had > 0 {
 		if a.First <= from && to <= a.First+had {
-			return nil
+			var err error
+			if a.Op == parser.SUM && a.Lost == nil {
+				a.Lost, err = arena.Filled(had, 0)
+			}
+			return err
 		}
 		// At least doubling keeps the copying linear.
 		from, to = max(0, min(from, a.First-had)), min(a.Steps, max(to, a.First+2*had))
@@ -250,13 +269,16 @@ func (a *Accumulator) Result(arena *Arena) (Row, error) {
 	if err := a.writeZeros(arena); err != nil {
 		return Row{}, err
 	}
+	if a.Lost == nil && a.Op != parser.GROUP {
+		return Row{First: a.First, Values: a.Values}.Trimmed(), nil
+	}
 	for i, v := range a.Values {
 		switch {
 		case IsAbsent(v):
 		case a.Op == parser.GROUP:
 			a.Values[i] = 1
 		case a.Op == parser.SUM:
-			a.Values[i] += a.Lost[i]
+			a.Values[i] = compensated{v, a.Lost[i]}.total()
 		case a.Op == parser.AVG && math.IsInf(v, 0):
 			return Row{}, ErrUnusual // the mean may be finite although the sum is not
 		case a.Op == parser.AVG:

@@ -74,7 +74,7 @@ func (x *extrapolation) prepare(w *windows) {
 	}
 }
 
-func (x *extrapolation) eval(dst []float64, w *windows, values []float64, rising bool) bool {
+func (x *extrapolation) eval(dst []float64, w *windows, values []float64, rising bool) {
 	x.resets = x.resets[:0]
 	if x.isCounter && !rising {
 		for i := 1; i < len(values); i++ {
@@ -96,7 +96,6 @@ func (x *extrapolation) eval(dst []float64, w *windows, values []float64, rising
 		}
 		dst[i] = rise * s.factor
 	}
-	return true
 }
 
 // addResets adds what the counter lost inside win, and drops the resets before it.
@@ -139,10 +138,10 @@ func newTransitions(c *Call) function { return &transitions{fallsOnly: c.Func ==
 
 func (*transitions) prepare(*windows) {}
 
-func (t *transitions) eval(dst []float64, w *windows, values []float64, rising bool) bool {
+func (t *transitions) eval(dst []float64, w *windows, values []float64, rising bool) {
 	if t.fallsOnly && rising {
 		clear(dst)
-		return true
+		return
 	}
 	t.counts = resized(t.counts, len(values))
 	counts, count, before := t.counts, int32(0), values[0]
@@ -162,5 +161,4 @@ func (t *transitions) eval(dst []float64, w *windows, values []float64, rising b
 	for i, win := range w.list {
 		dst[i] = float64(counts[win.hi-1] - counts[win.lo])
 	}
-	return true
 }

@@ -13,8 +13,8 @@ type function interface {
 	// prepare computes what depends on the timestamps alone.
 	prepare(w *windows)
 	// eval sets dst[i] to the result for w.list[i]. If rising, no value is below
-	// its predecessor. It returns false to leave the series to upstream's function.
-	eval(dst []float64, w *windows, values []float64, rising bool) bool
+	// its predecessor.
+	eval(dst []float64, w *windows, values []float64, rising bool)
 }
 
 // An Input is one series' samples, with what storage knows about them.
@@ -66,14 +66,14 @@ func (e *Evaluator) Eval(in Input) (Row, error) {
 	} else if hasHistograms || e.function == nil || e.usesStartTimes && w.StartTimes && len(in.Starts) > 0 {
 		return e.evalUpstream(in.Column)
 	} else if hasStaleMarker(in) {
-		return e.evalLive(in.Column)
+		return e.evalLive(in.Column), nil
 	}
 
 	e.place(in.Times)
 	if in.Constant {
-		return e.evalConstant(in)
+		return e.evalConstant(in), nil
 	}
-	return e.evalFloats(&e.results, in)
+	return e.evalFloats(&e.results, in), nil
 }
 
 func hasStaleMarker(in Input) bool {
@@ -98,7 +98,7 @@ func (e *Evaluator) place(times []int64) {
 }
 
 // evalLive evaluates a column as if it had no stale markers.
-func (e *Evaluator) evalLive(c *sample.Column) (Row, error) {
+func (e *Evaluator) evalLive(c *sample.Column) Row {
 	e.live.Reset()
 	for i, v := range c.Values {
 		if !IsAbsent(v) {
@@ -111,34 +111,28 @@ func (e *Evaluator) evalLive(c *sample.Column) (Row, error) {
 	return e.evalFloats(&e.results, Input{Column: &e.live})
 }
 
-func (e *Evaluator) evalConstant(in Input) (Row, error) {
+func (e *Evaluator) evalConstant(in Input) Row {
 	level := in.Values[0]
 	if e.ignoresLevel && !math.IsNaN(level) && !math.IsInf(level, 0) {
 		level = 0
 	}
 	c := &e.constant
-	if c.valid && c.bits == math.Float64bits(level) {
-		return c.row, nil
+	if !c.valid || c.bits != math.Float64bits(level) {
+		c.valid, c.bits, c.row = true, math.Float64bits(level), e.evalFloats(&c.results, in)
+		c.row.Flat = isFlat(c.row.Values)
 	}
-	row, err := e.evalFloats(&c.results, in)
-	row.Flat = isFlat(row.Values)
-	c.valid, c.bits, c.row = err == nil, math.Float64bits(level), row
-	return row, err
+	return c.row
 }
 
 // evalFloats runs the kernel on the placed windows, with its results in *buf.
-func (e *Evaluator) evalFloats(buf *[]float64, in Input) (Row, error) {
+func (e *Evaluator) evalFloats(buf *[]float64, in Input) Row {
 	w := &e.windows
 	if len(w.list) == 0 {
-		return Row{}, nil
+		return Row{}
 	}
 	*buf = resized(*buf, w.steps())
-	if e.function.eval((*buf)[:len(w.list)], w, in.Values, in.Rising) {
-		return w.spread(*buf).Trimmed(), nil
-	}
-	row, err := e.evalUpstream(in.Column)
-	row.Values = append((*buf)[:0], row.Values...)
-	return row, err
+	e.function.eval((*buf)[:len(w.list)], w, in.Values, in.Rising)
+	return w.spread(*buf).Trimmed()
 }
 
 // selectHistograms evaluates an instant selector on a column with histograms.
@@ -147,7 +141,7 @@ func (e *Evaluator) selectHistograms(in Input) (Row, error) {
 		return Row{}, ErrUnusual // upstream then warns about reset hints, which depend on earlier samples
 	}
 	e.place(in.Times)
-	row, err := e.evalFloats(&e.results, in)
+	row := e.evalFloats(&e.results, in)
 	var picked window
 	for _, w := range e.windows.list {
 		s := in.At(int(w.hi - 1))
@@ -165,7 +159,7 @@ func (e *Evaluator) selectHistograms(in Input) (Row, error) {
 		row.setHistogram(int(w.step)-row.First, h)
 		picked = w
 	}
-	return row, err
+	return row, nil
 }
 
 func (e *Evaluator) evalUpstream(c *sample.Column) (Row, error) {

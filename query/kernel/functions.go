@@ -1,11 +1,5 @@
 package kernel
 
-import (
-	"math"
-
-	"github.com/prometheus/prometheus/util/kahansum"
-)
-
 // A definition says how to evaluate one range function.
 type definition struct {
 	build          func(*Call) function // nil: call upstream's function for each window
@@ -38,8 +32,8 @@ var definitions = map[string]definition{
 	"avg_over_time":      {build: newAverage, keepsHints: true},
 	"min_over_time":      {build: newMinimum},
 	"max_over_time":      {build: newMaximum},
-	"stdvar_over_time":   {build: stateless(variances)},
-	"stddev_over_time":   {build: stateless(deviations)},
+	"stdvar_over_time":   {build: newVariance, ignoresLevel: true},
+	"stddev_over_time":   {build: newVariance, ignoresLevel: true},
 	"quantile_over_time": {build: newQuantile},
 
 	"mad_over_time":                {},
@@ -72,10 +66,7 @@ func stateless(f simpleFunction) func(*Call) function {
 
 func (simpleFunction) prepare(*windows) {}
 
-func (f simpleFunction) eval(dst []float64, w *windows, values []float64, _ bool) bool {
-	f(dst, w, values)
-	return true
-}
+func (f simpleFunction) eval(dst []float64, w *windows, values []float64, _ bool) { f(dst, w, values) }
 
 // lastValue also serves instant selectors, since a stale marker reads as Absent.
 func lastValue(dst []float64, w *windows, values []float64) {
@@ -105,38 +96,5 @@ func sampleCount(dst []float64, w *windows, _ []float64) {
 }
 
 func presence(dst []float64, _ *windows, _ []float64) { Fill(dst, 1) }
-
-// variances follows Prometheus' order of operations, as any other would round
-// differently where the mean is far larger than the spread.
-func variances(dst []float64, w *windows, values []float64) {
-	for i, win := range w.list {
-		var mean, squares compensated
-		for n, v := range values[win.lo:win.hi] {
-			distance := v - mean.total()
-			mean = mean.plus(distance / float64(n+1))
-			squares = squares.plus(distance * (v - mean.total()))
-		}
-		dst[i] = squares.total() / float64(win.len())
-	}
-}
-
-func deviations(dst []float64, w *windows, values []float64) {
-	variances(dst, w, values)
-	for i, v := range dst {
-		dst[i] = math.Sqrt(v)
-	}
-}
-
-// compensated is a Kahan sum: a rounded sum and what the rounding has lost.
-type compensated struct{ sum, lost float64 }
-
-func (c compensated) plus(v float64) compensated {
-	c.sum, c.lost = kahansum.Inc(v, c.sum, c.lost)
-	return c
-}
-
-func (c compensated) total() float64 { return c.sum + c.lost }
-
-func (c compensated) mean(n float64) float64 { return c.sum/n + c.lost/n }
 
 func seconds(milliseconds int64) float64 { return float64(milliseconds) / 1000 }

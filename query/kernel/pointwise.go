@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"math"
+	"time"
 
 	"github.com/prometheus/prometheus/model/histogram"
 	"github.com/prometheus/prometheus/promql/parser"
@@ -37,6 +38,18 @@ var floatFunctions = map[string]func(float64) float64{
 	},
 }
 
+// dateFunctions take seconds since the Unix epoch.
+var dateFunctions = map[string]func(time.Time) int{
+	"minute": time.Time.Minute, "hour": time.Time.Hour, "year": time.Time.Year,
+	"day_of_month": time.Time.Day, "day_of_year": time.Time.YearDay,
+	"day_of_week":   func(t time.Time) int { return int(t.Weekday()) },
+	"month":         func(t time.Time) int { return int(t.Month()) },
+	"days_in_month": func(t time.Time) int { return time.Date(t.Year(), t.Month()+1, 0, 0, 0, 0, 0, time.UTC).Day() },
+}
+
+// IsDateFunction reports whether a function reads the step's time when it has no argument.
+func IsDateFunction(name string) bool { return dateFunctions[name] != nil }
+
 var histogramFunctions = map[string]func(*histogram.FloatHistogram) float64{
 	"histogram_count": func(h *histogram.FloatHistogram) float64 { return h.Count },
 	"histogram_sum":   func(h *histogram.FloatHistogram) float64 { return h.Sum },
@@ -68,9 +81,11 @@ func (o *Op) floatFunction() func(float64) float64 {
 			perUnit /= o.Args[0]
 		}
 		return func(v float64) float64 { return math.Floor(v*perUnit+0.5) / perUnit }
-	default:
-		return floatFunctions[o.Func]
 	}
+	if field := dateFunctions[o.Func]; field != nil {
+		return func(v float64) float64 { return float64(field(time.Unix(int64(v), 0).UTC())) }
+	}
+	return floatFunctions[o.Func]
 }
 
 // clamp returns nil for an empty interval, which has no results at all.

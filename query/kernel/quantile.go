@@ -85,7 +85,7 @@ func newQuantile(c *Call) function { return &windowQuantile{q: c.Args[0]} }
 
 func (*windowQuantile) prepare(*windows) {}
 
-func (k *windowQuantile) eval(dst []float64, w *windows, values []float64, rising bool) bool {
+func (k *windowQuantile) eval(dst []float64, w *windows, values []float64, rising bool) {
 	const minOverlap = 16 // windows per sample, from which updating beats selecting
 	slides := len(w.list) >= minOverlap && w.Range/w.Grid.Step >= minOverlap
 	var held window
@@ -102,7 +102,6 @@ func (k *windowQuantile) eval(dst []float64, w *windows, values []float64, risin
 			dst[i] = Quantile(k.q, k.values)
 		}
 	}
-	return true
 }
 
 // move changes k.values from the sorted samples of one window to those of a later one.

@@ -7,9 +7,9 @@ import "math"
 // each sample at most twice. It never subtracts, so a NaN or a huge value leaves
 // no trace once it is out of the window.
 type sliding[S any] struct {
-	summarize func(values []float64) S // of no values: the neutral element
+	summarize func(times []int64, values []float64) S // of no samples: the neutral element
 	join      func(earlier, later S) S
-	result    func(s S, samples int) (v float64, ok bool)
+	result    func(s S, w *windows, win window, values []float64) float64
 	heads     []S
 }
 
@@ -21,7 +21,7 @@ const (
 
 func (*sliding[S]) prepare(*windows) {}
 
-func (s *sliding[S]) eval(dst []float64, w *windows, values []float64, _ bool) bool {
+func (s *sliding[S]) eval(dst []float64, w *windows, values []float64, _ bool) {
 	for i := 0; i < len(w.list); {
 		win, n := w.list[i], 1
 		if win.len() >= minSlidingSamples {
@@ -29,55 +29,55 @@ func (s *sliding[S]) eval(dst []float64, w *windows, values []float64, _ bool) b
 				n++
 			}
 		}
-		var ok bool
 		if n >= minSlidingWindows {
-			ok = s.evalOverlapping(dst[i:], w.list[i:i+n], values)
+			s.evalOverlapping(dst[i:], w, w.list[i:i+n], values)
 			i += n
 		} else {
-			dst[i], ok = s.result(s.summarize(values[win.lo:win.hi]), win.len())
+			dst[i] = s.result(s.summarize(w.times[win.lo:win.hi], values[win.lo:win.hi]), w, win, values)
 			i++
 		}
-		if !ok {
-			return false
-		}
 	}
-	return true
 }
 
 // evalOverlapping cuts windows that all reach over the end of the first at that
 // point. Their heads grow backwards from the cut, and their tails forwards.
-func (s *sliding[S]) evalOverlapping(dst []float64, list []window, values []float64) bool {
+func (s *sliding[S]) evalOverlapping(dst []float64, w *windows, list []window, values []float64) {
 	s.heads = resized(s.heads, len(list))
-	cut, empty := list[0].hi, s.summarize(nil)
+	cut, empty := list[0].hi, s.summarize(nil, nil)
 	head, from := empty, cut
 	for i := len(list) - 1; i >= 0; i-- {
-		head, from = s.join(s.summarize(values[list[i].lo:from]), head), list[i].lo
+		lo := list[i].lo
+		head, from = s.join(s.summarize(w.times[lo:from], values[lo:from]), head), lo
 		s.heads[i] = head
 	}
 	tail, to := empty, cut
 	for i, win := range list {
-		tail, to = s.join(tail, s.summarize(values[to:win.hi])), win.hi
-		var ok bool
-		if dst[i], ok = s.result(s.join(s.heads[i], tail), win.len()); !ok {
-			return false
-		}
+		tail, to = s.join(tail, s.summarize(w.times[to:win.hi], values[to:win.hi])), win.hi
+		dst[i] = s.result(s.join(s.heads[i], tail), w, win, values)
 	}
-	return true
 }
 
 func newSum(*Call) function {
-	return &sliding[compensated]{summarize: sumOf, join: joinSums, result: func(c compensated, _ int) (float64, bool) {
-		return c.total(), true
+	return &sliding[compensated]{summarize: sumOf, join: joinSums, result: func(c compensated, _ *windows, _ window, _ []float64) float64 {
+		return c.total()
 	}}
 }
 
 func newAverage(*Call) function {
-	return &sliding[compensated]{summarize: sumOf, join: joinSums, result: func(c compensated, n int) (float64, bool) {
-		return c.mean(float64(n)), !math.IsInf(c.sum, 0) // the mean may be finite although the sum is not
+	return &sliding[compensated]{summarize: sumOf, join: joinSums, result: func(c compensated, _ *windows, win window, values []float64) float64 {
+		if !math.IsNaN(c.lost) {
+			return c.mean(float64(win.len()))
+		}
+		// The mean may be finite although the sum is not.
+		var mean compensated
+		for _, v := range values[win.lo:win.hi] {
+			mean = mean.plus(v / float64(win.len()))
+		}
+		return mean.total()
 	}}
 }
 
-func sumOf(values []float64) (c compensated) {
+func sumOf(_ []int64, values []float64) (c compensated) {
 	for _, v := range values {
 		c = c.plus(v)
 	}
@@ -90,7 +90,7 @@ func joinSums(a, b compensated) compensated {
 }
 
 func newMinimum(*Call) function {
-	return &sliding[float64]{join: lesser, result: itself, summarize: func(values []float64) float64 {
+	return &sliding[float64]{join: lesser, result: itself, summarize: func(_ []int64, values []float64) float64 {
 		least := math.NaN()
 		for _, v := range values {
 			least = lesser(least, v)
@@ -100,7 +100,7 @@ func newMinimum(*Call) function {
 }
 
 func newMaximum(*Call) function {
-	return &sliding[float64]{join: greater, result: itself, summarize: func(values []float64) float64 {
+	return &sliding[float64]{join: greater, result: itself, summarize: func(_ []int64, values []float64) float64 {
 		most := math.NaN()
 		for _, v := range values {
 			most = greater(most, v)
@@ -109,7 +109,7 @@ func newMaximum(*Call) function {
 	}}
 }
 
-func itself(v float64, _ int) (float64, bool) { return v, true }
+func itself(v float64, _ *windows, _ window, _ []float64) float64 { return v }
 
 // lesser and greater prefer any number to NaN, and a to an equal b.
 func lesser(a, b float64) float64 {

@@ -65,6 +65,11 @@ func (g Generator) Query() Query {
 		}
 	case 1:
 		q.Text = g.scalar(2)
+	case 2:
+		if g.IntN(3) == 0 {
+			q.Text = g.window(1)
+			return q
+		}
 	}
 	if g.IntN(3) > 0 {
 		q.Step = pick(g.Rand, 7001*time.Millisecond, 15*time.Second, 30*time.Second, time.Minute, 7*time.Minute)
@@ -147,14 +152,16 @@ func (g Generator) rangeFunction(depth int, loose bool) string {
 		return g.one("rate rate increase irate delta idelta") + "(" + w + ")"
 	case n == 4:
 		return "quantile_over_time(" + g.one("0 0.5 0.9 0.9 1 1.5") + ", " + w + ")"
+	case n == 5 && loose:
+		return pick(g.Rand, "predict_linear("+w+", 600)", "deriv("+w+")")
 	case n == 5:
-		return pick(g.Rand, "predict_linear("+w+", 600)", "deriv("+w+")", "double_exponential_smoothing("+w+", 0.3, 0.5)")
+		return "double_exponential_smoothing(" + w + ", 0.3, 0.5)"
 	case n == 6:
 		return g.one("changes resets") + "(" + w + ")"
 	case n == 7 && loose:
-		return "avg_over_time(" + w + ")"
+		return g.one("avg stddev stdvar") + "_over_time(" + w + ")"
 	default:
-		return g.one("sum sum min min max max count last first present stddev stdvar absent mad ts_of_max ts_of_last") + "_over_time(" + w + ")"
+		return g.one("sum sum min min max max count last first present absent mad ts_of_max ts_of_last") + "_over_time(" + w + ")"
 	}
 }
 
@@ -165,7 +172,9 @@ func (g Generator) aggregation(depth int, loose bool) string {
 		return fmt.Sprintf("quantile %s (%s, %s)", g.grouping(), g.one("0 0.3 0.5 1 -1"), operand)
 	case n == 1: // the values that topk picks do not depend on ties
 		return fmt.Sprintf("%s(%s(%d, %s))", g.one("count min max"), g.one("topk bottomk"), 1+g.IntN(6), operand)
-	case n < 5 && loose:
+	case n == 2:
+		return fmt.Sprintf("count_values %s (%q, sgn(%s) + 0)", g.grouping(), g.one("value value code"), operand)
+	case n < 6 && loose:
 		if g.IntN(2) == 0 { // far from zero, upstream's own variance depends on the order of the series
 			return fmt.Sprintf("%s %s ((%s) %% 1000)", g.one("stddev stdvar"), g.grouping(), operand)
 		}
@@ -227,7 +236,7 @@ func (g Generator) function(operand string) string {
 	return fmt.Sprintf(pick(g.Rand,
 		"abs(%s)", "ceil(%s)", "floor(%s)", "sqrt(%s)", "ln(%s)", "sgn(%s)", "deg(%s)", "atan(%s)", "-(%s)", "round(%s)", "round(%s, 0.25)",
 		"clamp(%s, -1, 2 * 5)", "clamp(%s, 1, 0)", "clamp_min(%s, 3)", "clamp_max(%s, 50)",
-		"timestamp(%s)", "absent(%s)", "sort_desc(%s)", "(%s) or vector(0)",
+		"timestamp(%s)", "absent(%s)", "sort_desc(%s)", "sort(%s)", "(%s) and on() minute() > 50", "day_of_week(%s)", "(%s) or vector(0)",
 		`label_replace(%s, "host", "h$1", "instance", "i([0-3])")`, `label_replace(%s, "instance", "", "job", "db")`,
 		`label_replace(%s, "__name__", "new", "job", "api")`, `label_join(%s, "both", "-", "job", "__name__")`,
 	), operand)
