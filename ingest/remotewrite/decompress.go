@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/golang/snappy"
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/halitedb/halite/ingest"
@@ -34,8 +34,9 @@ func (h *Handler) decompress(ctx context.Context, body []byte) (*ingest.Buffer, 
 	return h.decompressSnappy(ctx, body)
 }
 
+// decompressSnappy uses the decoder of S2, a superset of snappy, which is the faster on these messages.
 func (h *Handler) decompressSnappy(ctx context.Context, body []byte) (*ingest.Buffer, error) {
-	size, err := snappy.DecodedLen(body)
+	size, err := s2.DecodedLen(body)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("the body is not snappy: %w", err)
@@ -48,7 +49,7 @@ func (h *Handler) decompressSnappy(ctx context.Context, body []byte) (*ingest.Bu
 	if err != nil {
 		return nil, err
 	}
-	if _, err := snappy.Decode(message.Bytes, body); err != nil {
+	if _, err := s2.Decode(message.Bytes, body); err != nil {
 		message.Release()
 		return nil, fmt.Errorf("the body is truncated or not snappy: %w", err)
 	}
