@@ -103,11 +103,12 @@ func (l *Local) tooSoonToRetry() bool {
 func (l *Local) asWriter(work func() error) error {
 	l.mu.writing = true
 	l.mu.Unlock()
-	err := work()
-	l.mu.Lock()
-	l.mu.writing = false
-	l.mu.changed.Broadcast()
-	return err
+	defer func() {
+		l.mu.Lock()
+		l.mu.writing = false
+		l.mu.changed.Broadcast()
+	}()
+	return work()
 }
 
 // awaitWriter needs l.mu.
