@@ -200,6 +200,9 @@ func TestOperations(t *testing.T) {
 	s.Table("a").Query("m[1m]", 3).Is(200, `[[1,"1"],[3,"3"]]`)
 	s.Query("m[1m]", 3).Is(200, `[[1,"1"],[2,"2"],[3,"3"]]`)
 	s.fails(exitUsage, "not a time", "delete", "m", "--end=")
+	for _, bound := range []string{"2026", "202603", "20260301", "1772323200000"} {
+		s.fails(exitUsage, "ambiguous", "delete", "m", "--start", bound)
+	}
 
 	var list []struct{ ID uint64 }
 	require.NoError(t, json.Unmarshal([]byte(s.ok("region", "list", "--table=a", "-o", "json")), &list))

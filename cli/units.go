@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -78,7 +79,13 @@ func (c *count) UnmarshalText(text []byte) error {
 // An instant is a time as the HTTP API takes it, or a date, which means its start in UTC.
 type instant struct{ time.Time }
 
+// These numbers are more likely a year, a date or milliseconds than seconds, and a delete must not guess.
+var ambiguousTime = regexp.MustCompile(`^((19|20)\d\d(\d{2}|\d{4})?|\d{12,})$`)
+
 func (i *instant) UnmarshalText(text []byte) (err error) {
+	if ambiguousTime.Match(text) {
+		return fmt.Errorf("%q is ambiguous: write a date as 2026-03-01, or seconds since 1970 as %[1]s.0", text)
+	}
 	if i.Time, err = time.Parse(time.DateOnly, string(text)); err != nil {
 		i.Time, err = promapi.ParseTime(string(text))
 	}
