@@ -191,7 +191,7 @@ func (p *planner) decline(operands ...*operand) {
 		// A counter histogram's reset hint depends on the sample before it, which only the Queryable reads.
 		if p.force(o) && !o.dataless && !o.frame.HasCounterHistograms() {
 			matrix, err := p.points.matrix(o.frame)
-			if p.succeeded(err) {
+			if p.succeeded(err) && p.succeeded(p.points.reserve(o.frame)) { // upstream makes a copy
 				*o.slot = p.handOff.add(*o.slot, matrix, o.frame.Notes)
 			}
 		}

@@ -107,13 +107,13 @@ func admitSubqueries(account *control.Query, stmt *parser.EvalStmt) error {
 	return admit(stmt.Expr, stmt.End.Sub(stmt.Start).Seconds())
 }
 
-// widenLookback bridges the gaps in downsampled data, if the query reads any.
+// widenLookback bridges the gaps in downsampled data, if that makes the query read any.
 func (q *query) widenLookback(ctx context.Context, stmt *parser.EvalStmt) error {
-	wide := q.table.Lookback()
-	if q.fixedLookback || wide <= stmt.LookbackDelta {
+	wide := *stmt
+	if wide.LookbackDelta = q.table.Lookback(); q.fixedLookback || wide.LookbackDelta <= stmt.LookbackDelta {
 		return nil
 	}
-	from, to := promql.FindMinMaxTime(stmt)
+	from, to := promql.FindMinMaxTime(&wide)
 	for _, matchers := range parser.ExtractSelectors(stmt.Expr) {
 		r, err := openRead(ctx, q.table, tsdb.Request{Matchers: matchers, Range: sample.Range{Min: from, Max: to}})
 		if err != nil {
@@ -121,7 +121,7 @@ func (q *query) widenLookback(ctx context.Context, stmt *parser.EvalStmt) error 
 		}
 		thinned := r.thinned()
 		if r.close(); thinned > 0 {
-			stmt.LookbackDelta = wide
+			stmt.LookbackDelta = wide.LookbackDelta
 			break
 		}
 	}
