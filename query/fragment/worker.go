@@ -39,7 +39,7 @@ const workPerPause = 250_000
 
 func (w *worker) work(ctx context.Context) (err error) {
 	defer recovered(&err)
-	if err := w.start(); err != nil {
+	if err := w.start(ctx); err != nil {
 		return err
 	}
 	visit := func(s *tsdb.Series) error {
@@ -60,7 +60,7 @@ func (w *worker) work(ctx context.Context) (err error) {
 	return w.sink.finish()
 }
 
-func (w *worker) start() error {
+func (w *worker) start(ctx context.Context) error {
 	const scratchBytesPerStep = 64
 	grid := w.Stages[0].Call.Grid
 	for _, stage := range w.Stages {
@@ -71,9 +71,9 @@ func (w *worker) start() error {
 			grid = stage.Call.Grid
 		}
 	}
-	w.source = kernel.NewEvaluator(w.Stages[0].Call)
+	w.source = kernel.NewEvaluator(w.Stages[0].Call, ctx.Err)
 	for _, stage := range w.Stages[1:] {
-		w.transforms = append(w.transforms, stage.Transform())
+		w.transforms = append(w.transforms, stage.Transform(ctx.Err))
 	}
 	w.region, w.lossStage, w.doubting, w.sink = -1, w.nameLoss(), make([]bool, len(w.Stages)), newSink(w)
 	return nil

@@ -15,7 +15,7 @@ import (
 
 // Transform applies a stage to each series.
 func (e Env) Transform(f *Frame, stage kernel.Stage) (*Frame, error) {
-	out, transform := f.derive(), stage.Transform()
+	out, transform := f.derive(), stage.Transform(e.Check)
 	if stage.Call != nil {
 		out.Grid = stage.Call.Grid
 	}

@@ -44,9 +44,10 @@ type Evaluator struct {
 	}
 }
 
-// NewEvaluator returns an evaluator for a Call that is [Call.Supported].
-func NewEvaluator(call *Call) *Evaluator {
-	e := &Evaluator{definition: definitions[call.Func], windows: windows{Call: call}}
+// NewEvaluator returns an evaluator for a Call that is [Call.Supported]. During
+// long work on one series it calls check, and gives up if that returns an error.
+func NewEvaluator(call *Call, check func() error) *Evaluator {
+	e := &Evaluator{definition: definitions[call.Func], windows: windows{Call: call, check: check}}
 	if e.build != nil {
 		e.function = e.build(call)
 	}
@@ -58,22 +59,25 @@ func NewEvaluator(call *Call) *Evaluator {
 func (e *Evaluator) Eval(in Input) (Row, error) {
 	e.placed = e.placed && in.SameTimes
 	w := &e.windows
-	hasHistograms := slices.ContainsFunc(in.Kinds, sample.Kind.IsHistogram)
-	if w.IsInstant() {
-		if hasHistograms && w.Func == Selector {
-			return e.selectHistograms(in)
+	var row Row
+	switch hasHistograms := slices.ContainsFunc(in.Kinds, sample.Kind.IsHistogram); {
+	case hasHistograms && w.Func == Selector:
+		return e.selectHistograms(in)
+	case !w.IsInstant() && (hasHistograms || e.function == nil || e.usesStartTimes && w.StartTimes && len(in.Starts) > 0):
+		if e.upstream == nil {
+			e.upstream = newUpstreamFunction(w.Call, w.check)
 		}
-	} else if hasHistograms || e.function == nil || e.usesStartTimes && w.StartTimes && len(in.Starts) > 0 {
-		return e.evalUpstream(in.Column)
-	} else if hasStaleMarker(in) {
-		return e.evalLive(in.Column), nil
+		return e.upstream.eval(in.Column)
+	case !w.IsInstant() && hasStaleMarker(in):
+		row = e.evalLive(in.Column)
+	case in.Constant:
+		e.place(in.Times)
+		row = e.evalConstant(in)
+	default:
+		e.place(in.Times)
+		row = e.evalFloats(&e.results, in)
 	}
-
-	e.place(in.Times)
-	if in.Constant {
-		return e.evalConstant(in), nil
-	}
-	return e.evalFloats(&e.results, in), nil
+	return row, w.stopped
 }
 
 func hasStaleMarker(in Input) bool {
@@ -160,11 +164,4 @@ func (e *Evaluator) selectHistograms(in Input) (Row, error) {
 		picked = w
 	}
 	return row, nil
-}
-
-func (e *Evaluator) evalUpstream(c *sample.Column) (Row, error) {
-	if e.upstream == nil {
-		e.upstream = newUpstreamFunction(e.windows.Call, e.definition)
-	}
-	return e.upstream.eval(c)
 }

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -30,6 +31,8 @@ func (b *budget) Reserve(bytes int64) error {
 }
 
 func (b *budget) Release(bytes int64) { b.used -= bytes }
+
+func goOn() error { return nil }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
@@ -109,7 +112,7 @@ func TestKernelsAgreeWithUpstreamFunctions(t *testing.T) {
 			grid := Grid{Start: pick[int64](r, -3e6, 0, 1.7e12), Step: pick[int64](r, 999, 15_000, 60_000, 600_000), Steps: pick(r, 1, 2, 80)}
 			call := newCall(name, grid, pick[int64](r, 30_000, 300_000, 3_600_000))
 			call.Offset = pick[int64](r, 0, 0, -5000, 86_400_000)
-			fast, plain := NewEvaluator(call), newUpstreamFunction(call, definitions[name])
+			fast, plain := NewEvaluator(call, goOn), newUpstreamFunction(call, goOn)
 			var times []int64
 			for range 8 {
 				sameTimes := len(times) > 0 && r.IntN(3) > 0
@@ -169,9 +172,21 @@ func TestCompensatedSumHasTheBitsOfKahans(t *testing.T) {
 
 func TestMeanOfHugeValuesIsFinite(t *testing.T) {
 	in := Input{Column: &sample.Column{Times: []int64{1, 2}, Values: []float64{1.5e308, 1.7e308}}}
-	row, err := NewEvaluator(newCall("avg_over_time", Grid{2, 1, 1}, 10)).Eval(in)
+	row, err := NewEvaluator(newCall("avg_over_time", Grid{2, 1, 1}, 10), goOn).Eval(in)
 	require.NoError(t, err)
 	require.InEpsilon(t, 1.6e308, row.Values[0], 1e-15)
+}
+
+func TestLongWorkOnOneSeriesStops(t *testing.T) {
+	var c sample.Column
+	for i := range 20_000 {
+		c.AppendFloat(int64(i), 1e15+float64(i%7))
+	}
+	for _, name := range []string{"quantile_over_time", "stddev_over_time", "deriv", "mad_over_time"} {
+		stop := func() error { return context.Canceled }
+		_, err := NewEvaluator(newCall(name, Grid{9999, 1, 10_001}, 10_000), stop).Eval(Input{Column: &c})
+		require.ErrorIs(t, err, context.Canceled, name)
+	}
 }
 
 func TestQuantileAgreesWithSorting(t *testing.T) {
@@ -328,7 +343,7 @@ func BenchmarkFunction(b *testing.B) {
 					b.ReportMetric(float64(b.Elapsed())/float64(b.N*grid.Steps), "ns/step")
 				})
 			}
-			fast, plain := NewEvaluator(call), newUpstreamFunction(call, definitions[name])
+			fast, plain := NewEvaluator(call, goOn), newUpstreamFunction(call, goOn)
 			run("kernel", func() (Row, error) { return fast.Eval(Input{Column: &in}) })
 			run("upstream", func() (Row, error) { return plain.eval(&in) })
 		}

@@ -19,9 +19,9 @@ type moments struct {
 	n, x, y, xx, xy, yy float64 // x in milliseconds
 }
 
-func momentsOf(times []int64, values []float64) moments {
-	if len(values) == 0 {
-		return moments{}
+func momentsOf(m *moments, times []int64, values []float64) {
+	if m.n = float64(len(values)); len(values) == 0 {
+		return
 	}
 	time, value := times[0], values[0]
 	var sumX, sumY, xx, xy, yy float64
@@ -29,15 +29,16 @@ func momentsOf(times []int64, values []float64) moments {
 		x, y := float64(t-time), values[i]-value
 		sumX, sumY, xx, xy, yy = sumX+x, sumY+y, xx+x*x, xy+x*y, yy+y*y
 	}
-	return moments{time, value, float64(len(values)), sumX, sumY, xx, xy, yy}
+	m.time, m.value, m.x, m.y, m.xx, m.xy, m.yy = time, value, sumX, sumY, xx, xy, yy
 }
 
-func joinMoments(a, b moments) moments {
-	if a.n == 0 {
-		return b
-	}
+func joinMoments(a, b *moments) {
 	if b.n == 0 {
-		return a
+		return
+	}
+	if a.n == 0 {
+		*a = *b
+		return
 	}
 	dx, dy := float64(b.time-a.time), b.value-a.value
 	x, y := b.x+b.n*dx, b.y+b.n*dy
@@ -45,22 +46,21 @@ func joinMoments(a, b moments) moments {
 	a.xx += b.xx + dx*(b.x+x)
 	a.xy += b.xy + dx*b.y + dy*x
 	a.yy += b.yy + dy*(b.y+y)
-	return a
 }
 
 // isConstant is false where squares could have underflowed.
-func (m moments) isConstant() bool {
+func (m *moments) isConstant() bool {
 	return m.yy == 0 && m.y == 0 && (m.value == 0 || math.Abs(m.value) > 1e-100)
 }
 
 // noise bounds the error that rounding puts on a typical value, in either way of summing.
-func (m moments) noise() float64 { return rounding * (math.Abs(m.value) + 2*math.Sqrt(m.yy)) }
+func (m *moments) noise() float64 { return rounding * (math.Abs(m.value) + 2*math.Sqrt(m.yy)) }
 
 func newVariance(c *Call) function {
 	root := c.Func == "stddev_over_time"
-	return &sliding[moments]{summarize: momentsOf, join: joinMoments, result: func(m moments, _ *windows, win window, values []float64) float64 {
+	return &sliding[moments]{summarize: momentsOf, join: joinMoments, result: func(m *moments, _ *windows, win window, values []float64) float64 {
 		variance, noise := (m.yy-m.y*m.y/m.n)/m.n, m.noise()+rounding*m.n*math.Sqrt(m.yy/m.n)
-		if agrees := noise*noise < tolerance*tolerance*variance; !agrees && !m.isConstant() {
+		if agrees := noise*noise < tolerance*tolerance*variance; !agrees && !m.isConstant() && w.mayRead(win) {
 			variance = welford(values[win.lo:win.hi])
 		}
 		if root {
@@ -101,7 +101,7 @@ func (r regression) of(slope, intercept float64) float64 {
 	return slope
 }
 
-func (r regression) result(m moments, w *windows, win window, values []float64) float64 {
+func (r regression) result(m *moments, w *windows, win window, values []float64) float64 {
 	if m.isConstant() {
 		return r.of(0, m.value)
 	}
@@ -110,16 +110,18 @@ func (r regression) result(m moments, w *windows, win window, values []float64) 
 		origin = w.Grid.Time(int(win.step))
 	}
 	// In seconds: the mean time, after origin, and the times' variance.
-	middle, spread := seconds(m.time-origin)+m.x/m.n/1e3, (m.xx-m.x*m.x/m.n)/m.n/1e6
-	slope := (m.xy - m.x*m.y/m.n) / m.n / 1e3 / spread
-	v := r.of(slope, m.value+m.y/m.n-slope*middle)
+	share := 1 / m.n
+	x, y := m.x*share, m.y*share
+	middle, spread := (float64(m.time-origin)+x)*1e-3, (m.xx*share-x*x)*1e-6
+	slope := (m.xy*share - x*y) * 1e-3 / spread
+	v := r.of(slope, m.value+y-slope*middle)
 
 	reach := math.Sqrt(middle*middle + spread)
 	uncertainty := (m.noise() + rounding*math.Abs(slope)*reach) * reach / spread
 	if r.predicts {
 		uncertainty = uncertainty*(math.Abs(r.ahead)+reach) + m.noise()
 	}
-	if uncertainty < tolerance*math.Abs(v) {
+	if uncertainty < tolerance*math.Abs(v) || !w.mayRead(win) {
 		return v
 	}
 	return r.of(leastSquares(origin, w.times[win.lo:win.hi], values[win.lo:win.hi]))

@@ -87,13 +87,17 @@ func (*windowQuantile) prepare(*windows) {}
 
 func (k *windowQuantile) eval(dst []float64, w *windows, values []float64, rising bool) {
 	const minOverlap = 16 // windows per sample, from which updating beats selecting
-	slides := len(w.list) >= minOverlap && w.Range/w.Grid.Step >= minOverlap
+	const maxUpdates = 64 // in a step, as each moves much of the window
+	overlap := w.Range / w.Grid.Step
+	slides := len(w.list) >= minOverlap && overlap >= minOverlap && int64(w.list[len(w.list)/2].len()) <= maxUpdates*overlap
 	var held window
 	k.values = k.values[:0]
 	for i, win := range w.list {
 		switch {
 		case rising:
 			dst[i] = interpolate(k.q, values[win.lo:win.hi])
+		case !w.mayRead(win):
+			return
 		case slides:
 			k.move(held, win, values)
 			dst[i], held = interpolate(k.q, k.values), win

@@ -7,10 +7,13 @@ import "math"
 // each sample at most twice. It never subtracts, so a NaN or a huge value leaves
 // no trace once it is out of the window.
 type sliding[S any] struct {
-	summarize func(times []int64, values []float64) S // of no samples: the neutral element
-	join      func(earlier, later S) S
-	result    func(s S, w *windows, win window, values []float64) float64
-	heads     []S
+	// Summaries travel by pointer: copying a large one costs more than computing it.
+	summarize func(dst *S, times []int64, values []float64) // of no samples: the neutral element
+	join      func(earlier, later *S)                       // into earlier
+	result    func(s *S, w *windows, win window, values []float64) float64
+
+	heads       []S
+	piece, tail S
 }
 
 // Below these sizes, joining pieces costs more than reading each window whole.
@@ -33,7 +36,8 @@ func (s *sliding[S]) eval(dst []float64, w *windows, values []float64, _ bool) {
 			s.evalOverlapping(dst[i:], w, w.list[i:i+n], values)
 			i += n
 		} else {
-			dst[i] = s.result(s.summarize(w.times[win.lo:win.hi], values[win.lo:win.hi]), w, win, values)
+			s.summarize(&s.piece, w.times[win.lo:win.hi], values[win.lo:win.hi])
+			dst[i] = s.result(&s.piece, w, win, values)
 			i++
 		}
 	}
@@ -43,29 +47,33 @@ func (s *sliding[S]) eval(dst []float64, w *windows, values []float64, _ bool) {
 // point. Their heads grow backwards from the cut, and their tails forwards.
 func (s *sliding[S]) evalOverlapping(dst []float64, w *windows, list []window, values []float64) {
 	s.heads = resized(s.heads, len(list))
-	cut, empty := list[0].hi, s.summarize(nil, nil)
-	head, from := empty, cut
+	s.summarize(&s.tail, nil, nil)
+	cut := list[0].hi
+	later, to := &s.tail, cut
 	for i := len(list) - 1; i >= 0; i-- {
-		lo := list[i].lo
-		head, from = s.join(s.summarize(w.times[lo:from], values[lo:from]), head), lo
-		s.heads[i] = head
+		head, from := &s.heads[i], list[i].lo
+		s.summarize(head, w.times[from:to], values[from:to])
+		s.join(head, later)
+		later, to = head, from
 	}
-	tail, to := empty, cut
+	from := cut
 	for i, win := range list {
-		tail, to = s.join(tail, s.summarize(w.times[to:win.hi], values[to:win.hi])), win.hi
-		dst[i] = s.result(s.join(s.heads[i], tail), w, win, values)
+		s.summarize(&s.piece, w.times[from:win.hi], values[from:win.hi])
+		s.join(&s.tail, &s.piece)
+		s.join(&s.heads[i], &s.tail)
+		dst[i], from = s.result(&s.heads[i], w, win, values), win.hi
 	}
 }
 
 func newSum(*Call) function {
-	return &sliding[compensated]{summarize: sumOf, join: joinSums, result: func(c compensated, _ *windows, _ window, _ []float64) float64 {
+	return &sliding[compensated]{summarize: sumOf, join: joinSums, result: func(c *compensated, _ *windows, _ window, _ []float64) float64 {
 		return c.total()
 	}}
 }
 
 func newAverage(*Call) function {
-	return &sliding[compensated]{summarize: sumOf, join: joinSums, result: func(c compensated, _ *windows, win window, values []float64) float64 {
-		if !math.IsNaN(c.lost) {
+	return &sliding[compensated]{summarize: sumOf, join: joinSums, result: func(c *compensated, w *windows, win window, values []float64) float64 {
+		if !math.IsNaN(c.lost) || !w.mayRead(win) {
 			return c.mean(float64(win.len()))
 		}
 		// The mean may be finite although the sum is not.
@@ -77,39 +85,41 @@ func newAverage(*Call) function {
 	}}
 }
 
-func sumOf(_ []int64, values []float64) (c compensated) {
+func sumOf(dst *compensated, _ []int64, values []float64) {
+	var c compensated
 	for _, v := range values {
 		c = c.plus(v)
 	}
-	return c
+	*dst = c
 }
 
-func joinSums(a, b compensated) compensated {
-	a.lost += b.lost
-	return a.plus(b.sum)
-}
+func joinSums(a, b *compensated) { *a = compensated{a.sum, a.lost + b.lost}.plus(b.sum) }
 
 func newMinimum(*Call) function {
-	return &sliding[float64]{join: lesser, result: itself, summarize: func(_ []int64, values []float64) float64 {
-		least := math.NaN()
-		for _, v := range values {
-			least = lesser(least, v)
-		}
-		return least
-	}}
+	return &sliding[float64]{result: itself, join: func(a, b *float64) { *a = lesser(*a, *b) }, summarize: minimumOf}
 }
 
 func newMaximum(*Call) function {
-	return &sliding[float64]{join: greater, result: itself, summarize: func(_ []int64, values []float64) float64 {
-		most := math.NaN()
-		for _, v := range values {
-			most = greater(most, v)
-		}
-		return most
-	}}
+	return &sliding[float64]{result: itself, join: func(a, b *float64) { *a = greater(*a, *b) }, summarize: maximumOf}
 }
 
-func itself(v float64, _ *windows, _ window, _ []float64) float64 { return v }
+func minimumOf(dst *float64, _ []int64, values []float64) {
+	least := math.NaN()
+	for _, v := range values {
+		least = lesser(least, v)
+	}
+	*dst = least
+}
+
+func maximumOf(dst *float64, _ []int64, values []float64) {
+	most := math.NaN()
+	for _, v := range values {
+		most = greater(most, v)
+	}
+	*dst = most
+}
+
+func itself(v *float64, _ *windows, _ window, _ []float64) float64 { return *v }
 
 // lesser and greater prefer any number to NaN, and a to an equal b.
 func lesser(a, b float64) float64 {

@@ -21,12 +21,12 @@ type Transform interface {
 	Apply(Row) (Row, error)
 }
 
-// Transform returns a new Transform for s.
-func (s Stage) Transform() Transform {
+// Transform returns a new Transform for s. For check, see NewEvaluator.
+func (s Stage) Transform(check func() error) Transform {
 	if s.Op != nil {
 		return newPointwise(s.Op)
 	}
-	return &subquery{inner: s.Inner, evaluator: NewEvaluator(s.Call)}
+	return &subquery{inner: s.Inner, evaluator: NewEvaluator(s.Call, check)}
 }
 
 // DropsName reports whether the results of s lose the metric name.

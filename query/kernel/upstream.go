@@ -31,8 +31,8 @@ type upstreamFunction struct {
 	results    []float64
 }
 
-func newUpstreamFunction(c *Call, d definition) *upstreamFunction {
-	u := &upstreamFunction{definition: d, call: promql.FunctionCalls[c.Func], windows: windows{Call: c}}
+func newUpstreamFunction(c *Call, check func() error) *upstreamFunction {
+	u := &upstreamFunction{definition: definitions[c.Func], call: promql.FunctionCalls[c.Func], windows: windows{Call: c, check: check}}
 	selector := &parser.MatrixSelector{
 		Range:          time.Duration(c.Range) * time.Millisecond,
 		VectorSelector: &parser.VectorSelector{Offset: time.Duration(c.Offset) * time.Millisecond},
@@ -45,7 +45,7 @@ func newUpstreamFunction(c *Call, d definition) *upstreamFunction {
 		v := c.Args[len(u.scalars)]
 		u.args, u.scalars = append(u.args, &parser.NumberLiteral{Val: v}), append(u.scalars, promql.Vector{{F: v}})
 	}
-	if d.usesStartTimes && c.StartTimes {
+	if u.usesStartTimes && c.StartTimes {
 		u.helper.StartTimestamps = new(promql.StartTimestamps)
 	}
 	return u
@@ -64,6 +64,9 @@ func (u *upstreamFunction) eval(c *sample.Column) (Row, error) {
 	row := Row{First: int(w.list[0].step), Values: u.results}
 	input := make(promql.Matrix, 1)
 	for _, win := range w.list {
+		if !w.mayRead(win) {
+			return Row{}, w.stopped
+		}
 		if len(u.floats) > 0 {
 			input[0].Floats = u.floats[win.lo:win.hi]
 		} else {

@@ -50,6 +50,20 @@ type windows struct {
 	*Call
 	times []int64
 	list  []window // ascending; only those with enough samples for a result
+
+	check     func() error
+	unchecked int   // samples read since the last check
+	stopped   error // what check returned, after which results are meaningless
+}
+
+// mayRead is for kernels that read each window whole, and so can spend long on
+// one series. It reports false once the query should stop.
+func (w *windows) mayRead(win window) bool {
+	const samplesPerCheck = 1 << 16
+	if w.unchecked += win.len(); w.unchecked > samplesPerCheck && w.stopped == nil {
+		w.unchecked, w.stopped = 0, w.check()
+	}
+	return w.stopped == nil
 }
 
 // place finds the windows that hold at least minSamples of the times.
