@@ -22,11 +22,12 @@ type SeriesCheck func(metric rowkey.Metric, id uint32, times []int64) error
 // CheckCells decodes every cell of an acquired run, in the way that queries do,
 // and returns the first that disagrees with the format, with info or with series.
 func (s *Store) CheckCells(ctx context.Context, info *Info, series SeriesCheck) error {
-	if err := s.enter(); err != nil {
+	instance, err := s.pebble.enter()
+	if err != nil {
 		return err
 	}
-	defer s.users.Done()
-	rows, err := s.db.NewIter(&pebble.IterOptions{
+	defer instance.leave()
+	rows, err := instance.db.NewIter(&pebble.IterOptions{
 		LowerBound: append(appendSection(nil, info.ID, sectionRows), 0),
 		UpperBound: append(appendSection(nil, info.ID, sectionRows+1), 0),
 	})

@@ -41,8 +41,10 @@ type ReadStats struct {
 // goroutine, and can be used again after Close, with the memory that it has grown.
 type Reader struct {
 	store *Store
-	iter  *pebble.Iterator // opened by the first seek, which cached reads never make
-	stats ReadStats
+	// Both are set by the first seek, which cached reads never make.
+	instance *instance
+	iter     *pebble.Iterator
+	stats    ReadStats
 
 	pages []*Page // handed out; the capacity beyond holds spare ones
 
@@ -61,10 +63,10 @@ func (r *Reader) Close() ReadStats {
 		blocks := r.iter.Stats().InternalStats
 		stats.BlockBytes, stats.CachedBlockBytes = int64(blocks.BlockBytes), int64(blocks.BlockBytesInCache)
 		_ = r.iter.Close() // repeats the error of the last seek
-		r.store.users.Done()
+		r.instance.leave()
 	}
 	const sparePages = 64
-	r.store, r.iter, r.stats = nil, nil, ReadStats{}
+	r.store, r.instance, r.iter, r.stats = nil, nil, nil, ReadStats{}
 	if r.pages = r.pages[:0]; cap(r.pages) > sparePages {
 		r.pages = nil
 	}
@@ -75,12 +77,12 @@ func (r *Reader) Close() ReadStats {
 // are valid until the next seek.
 func (r *Reader) seek() (key, value []byte, found bool, err error) {
 	if r.iter == nil {
-		if err := r.store.enter(); err != nil {
+		if r.instance, err = r.store.pebble.enter(); err != nil {
 			return nil, nil, false, err
 		}
 		// All runs are in the last level, whose filters Pebble skips by default.
-		if r.iter, err = r.store.db.NewIter(&pebble.IterOptions{UseL6Filters: true}); err != nil {
-			r.store.users.Done()
+		if r.iter, err = r.instance.db.NewIter(&pebble.IterOptions{UseL6Filters: true}); err != nil {
+			r.instance.leave()
 			return nil, nil, false, err
 		}
 	}

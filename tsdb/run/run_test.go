@@ -94,6 +94,29 @@ func TestRunsNeverOverlapAndGoWithTheirLastReference(t *testing.T) {
 	require.Equal(t, []ID{files[0].ID}, left)
 }
 
+func TestPebbleIsReplacedUnderItsReaders(t *testing.T) {
+	s := openStore(t)
+	kept, first := writeRun(t, s), s.pebble.current
+	var early, late Reader
+	read := func(r *Reader) {
+		pages := 0
+		require.NoError(t, r.Pages(kept, 1, []uint32{0}, sample.AllTime(), func(*Page) bool { pages++; return true }))
+		require.Equal(t, 2, pages)
+	}
+	early.Open(s)
+	defer early.Close()
+	read(&early)
+	for id := range ID(mostDetached + 1) {
+		require.NoError(t, s.Acquire(File{ID: id, Size: 1}))
+		s.Release(File{ID: id, Size: 1})
+	}
+	require.NotSame(t, first, s.pebble.current)
+	late.Open(s)
+	defer late.Close()
+	read(&late)
+	read(&early)
+}
+
 func FuzzPresence(f *testing.F) {
 	var w presenceWriter
 	w.add(3, 1)

@@ -49,7 +49,7 @@ func (w *tableWriter) create() error {
 		return err
 	}
 	f = vfs.NewSyncingFile(f, vfs.SyncingFileOptions{BytesPerSync: writeBackBytes})
-	options := w.store.options.MakeWriterOptions(0, sstable.TableFormatPebblev7)
+	options := w.store.pebble.options.MakeWriterOptions(0, sstable.TableFormatPebblev7)
 	options.BlockSize, options.IndexBlockSize = blockSize, 4*blockSize
 	options.Compression = w.format.Compression.profile()
 	options.DisableValueBlocks = true // reads seek straight to the cells that they need
