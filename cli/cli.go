@@ -1,5 +1,5 @@
 // Package cli is the halite command: its flags, and what each subcommand does.
-// All but serve and version are clients of a running server's HTTP API.
+// All but serve, restore, check and version are clients of a running server's HTTP API.
 package cli
 
 import (
@@ -30,6 +30,9 @@ type commands struct {
 	Queries queriesCommands `cmd:"" group:"Operations:" help:"See and stop queries."`
 	Flush   flushCommand    `cmd:"" group:"Operations:" help:"Write every MemStore to runs."`
 	Compact compactCommand  `cmd:"" group:"Operations:" help:"Flush and compact everything, which frees the space of deleted data."`
+	Backup  backupCommand   `cmd:"" group:"Operations:" help:"Copy a running server's data to a directory, or bring such a copy up to date."`
+	Restore restoreCommand  `cmd:"" group:"Operations:" help:"Fill a new data directory from a backup."`
+	Check   checkCommand    `cmd:"" group:"Operations:" help:"Verify a stopped server's data directory, or a backup."`
 	Clock   clockCommands   `cmd:"" group:"Operations:" help:"Tell the server about its clock."`
 
 	Version versionCommand `cmd:"" help:"Print the version."`

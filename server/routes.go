@@ -62,7 +62,7 @@ func storeRoutes(store *regions.Store, writes *remotewrite.Handler, queries *pro
 	for _, r := range admin.Routes(store) {
 		routes = append(routes, route{r.Pattern, administer, onTable(store, r.Handle)})
 	}
-	return routes
+	return append(routes, backupRoutes(store)...)
 }
 
 func say(text string) http.HandlerFunc {
