@@ -62,9 +62,10 @@
 // Both kinds are padded to a whole byte.
 //
 //	integers: | n (uint) | sequence |
-//	times:    | n-1 (uint) | first (int) | [interval (uint), if n > 1] | sequence of n-1 offsets |
+//	times:    | n-1 (uint) | first (int) | [grid, if n > 1] | sequence of n-1 offsets |
+//	grid:     | interval > 0 (uint) |  or  | 0 (uint) | interval (uint) | sequence of n-1 slots |
 //
-// Time i > 0 is first + i × interval + its offset.
+// Time i > 0 is first + slot × interval + offset. Without slots, its slot is i.
 //
 // # Floats
 //

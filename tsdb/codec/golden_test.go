@@ -48,6 +48,11 @@ func TestGoldenLists(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, want, times)
 
+	kept := thinned(want, 0.3, 0)
+	times, err = DecodeTimes(nil, golden(t, "thinned-times", AppendTimes(nil, kept)))
+	require.NoError(t, err)
+	require.Equal(t, kept, times)
+
 	ints, _, err := DecodeInts(nil, golden(t, "ints", AppendInts(nil, want)), len(want))
 	require.NoError(t, err)
 	require.Equal(t, want, ints)

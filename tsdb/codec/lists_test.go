@@ -113,6 +113,34 @@ func TestScrapeTimesAreSmall(t *testing.T) {
 	require.LessOrEqual(t, len(AppendTimes(nil, slices.Delete(scrapeTimes(n, math.MaxInt), 100, 400))), 32)
 }
 
+// thinned keeps each time with the given chance, but never one of the skip after one that it kept.
+func thinned(times []int64, chance float64, skip int) (kept []int64) {
+	rng := rand.New(rand.NewPCG(2, 0))
+	for i := 0; i < len(times); i++ {
+		if rng.Float64() < chance {
+			kept = append(kept, times[i])
+			i += skip
+		}
+	}
+	return kept
+}
+
+func TestThinnedTimesAreSmall(t *testing.T) {
+	check := func(want []int64, bitsEach float64) {
+		t.Helper()
+		b := AppendTimes(nil, want)
+		require.LessOrEqual(t, float64(8*len(b))/float64(len(want)), bitsEach)
+		got, err := DecodeTimes(nil, b)
+		require.NoError(t, err)
+		require.Equal(t, want, got)
+	}
+	check(thinned(scrapeTimes(5760, 20), 0.99, 0), 0.8)
+	check(thinned(scrapeTimes(5760, 20), 0.3, 0), 3.8)
+	check(thinned(scrapeTimes(5760, 1), 0.3, 0), 5.4)
+	check(thinned(scrapeTimes(5760, 1), 0.3, 6), 5.6) // no two are neighbours
+	check(thinned(scrapeTimes(300, 20), 0.1, 0), 12)
+}
+
 func TestTimesMustAscend(t *testing.T) {
 	_, err := DecodeTimes(nil, AppendTimes(nil, []int64{1, 5, 5, 9}))
 	require.ErrorIs(t, err, ErrCorrupt)
@@ -120,6 +148,7 @@ func TestTimesMustAscend(t *testing.T) {
 
 func FuzzLists(f *testing.F) {
 	f.Add(AppendTimes(nil, scrapeTimes(600, 3)))
+	f.Add(AppendTimes(nil, thinned(scrapeTimes(600, 3), 0.3, 0)))
 	f.Add(AppendInts(nil, scrapeTimes(600, 1)))
 	f.Fuzz(func(t *testing.T, b []byte) {
 		if times, err := DecodeTimes(nil, b); err == nil {

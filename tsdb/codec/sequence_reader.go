@@ -28,6 +28,7 @@ type Decoder struct {
 	skipped      [blockLen]int64
 	gapList      []int64
 	exceptions   []int64
+	slots        []int64
 	floats       floatScratch
 }
 
