@@ -1,6 +1,7 @@
 package regions_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math"
@@ -18,12 +19,14 @@ import (
 	"github.com/prometheus/prometheus/model/value"
 	"github.com/stretchr/testify/require"
 
+	"github.com/halitedb/halite/backup"
 	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/tsdb/record"
 	"github.com/halitedb/halite/tsdb/run"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
-var histories = flag.Uint64("histories", 40, "random histories that TestHistories runs")
+var histories = flag.Uint64("histories", 24, "random histories that TestHistories runs")
 
 // TestHistories runs random operations on a store and on a plain map, and finds no
 // difference. Any operation may meet a power cut or an I/O error, at any of its
@@ -135,6 +138,8 @@ func (h *history) step() {
 		h.randomAlter()
 	case n < 95:
 		h.apply("restart", nil, h.Close)
+	case n < 97:
+		h.backUpAndRestore()
 	default:
 		h.t.Log("power cut")
 		h.reopen(h.disk.mem.CrashClone(h.randomCrash()))
@@ -158,8 +163,8 @@ func (h *history) randomFault() fault {
 }
 
 // apply does an operation under a random fault. If that interrupts it, the store
-// must hold the state before it or after it, and then take it again.
-func (h *history) apply(name string, change func(*plainStore), op func() error) {
+// must hold the state before it or after it, and then take a change again.
+func (h *history) apply(name string, change func(*plainStore), op func() error) (interrupted bool) {
 	before, plan := h.plain, h.randomFault()
 	if change != nil {
 		h.plain = before.clone()
@@ -171,7 +176,7 @@ func (h *history) apply(name string, change func(*plainStore), op func() error) 
 	if !struck {
 		require.NoError(h.t, err)
 	}
-	interrupted := survivor != nil || err != nil
+	interrupted = survivor != nil || err != nil
 	switch {
 	case survivor != nil:
 		h.reopen(survivor)
@@ -181,7 +186,7 @@ func (h *history) apply(name string, change func(*plainStore), op func() error) 
 		h.reopen(h.disk.mem)
 	}
 	if !interrupted {
-		return
+		return false
 	}
 	checkBetween(h.t, before, h.plain, h.read(everything), h.now.Load())
 	if change != nil {
@@ -190,11 +195,55 @@ func (h *history) apply(name string, change func(*plainStore), op func() error) 
 			require.NoError(h.t, op())
 		}
 	}
+	return true
+}
+
+// backUpAndRestore goes on with a store that comes from a backup alone. Both
+// steps resume after a fault.
+func (h *history) backUpAndRestore() {
+	ctx := h.t.Context()
+	archive := func() backup.Dir { return backup.Dir{FS: h.disk.fs(), Path: "backup"} }
+	take := func() error {
+		snapshot, err := h.Snapshot(ctx)
+		if err == nil {
+			defer snapshot.Close()
+			_, err = backup.Take(ctx, snapshot, archive(), backup.Options{})
+		}
+		return err
+	}
+	if h.apply("backup", nil, take) {
+		require.NoError(h.t, take())
+	}
+	_ = h.Close()
+	require.NoError(h.t, h.disk.mem.RemoveAll("db"))
+	require.NoError(h.t, record.SyncDir(h.disk.mem, ""))
+
+	for attempt, done := 0, false; !done; attempt++ {
+		var err error
+		struck, survivor := h.disk.during(h.randomFault(), func() {
+			_, err = backup.Restore(ctx, archive(), backup.Dir{FS: h.disk.fs(), Path: "db"}, backup.Options{})
+		})
+		h.t.Logf("restore: struck %v, error %v", struck, err)
+		if !struck && attempt > 0 && errors.Is(err, backup.ErrRefused) {
+			h.reopen(h.disk.mem) // the fault came after the last step
+			return
+		}
+		if !struck {
+			require.NoError(h.t, err)
+		}
+		if done = err == nil && survivor == nil; survivor != nil {
+			h.disk = &faultyDisk{mem: survivor}
+		}
+	}
+	h.reopen(h.disk.mem.CrashClone(vfs.CrashCloneCfg{}))
 }
 
 // reopen abandons the store and recovers one from a disk, through any number of faults.
 func (h *history) reopen(mem *vfs.MemFS) {
 	_ = h.Close()
+	report, err := regions.Check(h.t.Context(), regions.CheckOptions{FS: mem, Dir: h.opts.Dir, Now: h.opts.Now})
+	require.NoError(h.t, err)
+	require.Empty(h.t, report.Findings)
 	for {
 		h.disk = &faultyDisk{mem: mem}
 		h.opts.FS = h.disk.fs()

@@ -46,7 +46,8 @@ func TestEveryBitSurvives(t *testing.T) {
 	s := openManual(t, regions.Options{})
 	want := contents{"m": {
 		at(math.MinInt64, 1), at(-1, stale), at(0, math.Float64frombits(0x7ff8000000000001)), at(1, math.Copysign(0, -1)),
-		at(2, math.Inf(1)), at(3, math.Inf(-1)), sample.OfInt(4, 9007199254740993), {Time: 5, Start: math.MinInt64, Value: 0.1},
+		at(2, math.Inf(1)), at(3, math.Inf(-1)), sample.OfInt(4, 9007199254740993),
+		{Time: 5, Start: math.MinInt64, Value: 0.1},
 	}}
 	s.write(want)
 	s.inEveryState(func() { requireSame(t, want, s.read("m")) })

@@ -79,15 +79,17 @@ func (t *thinner) thin(id uint32, c *sample.Column, interval int64) sample.Colum
 	t.keep = append(t.keep[:0], make([]bool, c.Len())...)
 	t.keep[0] = true // the sample before it is in another row, so a reset would not show
 	counter := t.isCounter(id)
-	for from, to := 0, 0; from < c.Len(); from = to {
+	for from := 0; from < c.Len(); {
 		left := interval - (c.Times[from]%interval+interval)%interval
-		for to = from + 1; to < c.Len() && c.Times[to]-c.Times[from] < left; {
+		to := from + 1
+		for to < c.Len() && c.Times[to]-c.Times[from] < left {
 			to++
 		}
 		t.keep[to-1] = true
 		if !counter {
 			t.keepExtremes(c, from, to)
 		}
+		from = to
 	}
 	for i := 1; i < c.Len(); i++ {
 		if t.isBreak(c.At(i-1), c.At(i), counter) {
