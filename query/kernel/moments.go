@@ -58,7 +58,7 @@ func (m *moments) noise() float64 { return rounding * (math.Abs(m.value) + 2*mat
 
 func newVariance(c *Call) function {
 	root := c.Func == "stddev_over_time"
-	return &sliding[moments]{summarize: momentsOf, join: joinMoments, result: func(m *moments, _ *windows, win window, values []float64) float64 {
+	return &sliding[moments]{summarize: momentsOf, join: joinMoments, result: func(m *moments, w *windows, win window, values []float64) float64 {
 		variance, noise := (m.yy-m.y*m.y/m.n)/m.n, m.noise()+rounding*m.n*math.Sqrt(m.yy/m.n)
 		if agrees := noise*noise < tolerance*tolerance*variance; !agrees && !m.isConstant() && w.mayRead(win) {
 			variance = welford(values[win.lo:win.hi])
