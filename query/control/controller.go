@@ -40,7 +40,7 @@ func (o Options) withDefaults() Options {
 	o.QueryMemory = min(cmp.Or(o.QueryMemory, o.Memory/4*3), o.bigMemory())
 	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
 	o.SlowQuery = cmp.Or(o.SlowQuery, DefaultSlowQuery)
-	o.Concurrency = cmp.Or(o.Concurrency, 8*runtime.GOMAXPROCS(0))
+	o.Concurrency = cmp.Or(o.Concurrency, 8*min(runtime.GOMAXPROCS(0), runtime.NumCPU()))
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	return o
 }

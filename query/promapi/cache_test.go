@@ -81,6 +81,16 @@ func TestEveryChangeShowsAtOnce(t *testing.T) {
 	require.Positive(t, h.explain(panels[0]).CachedSteps, "steps that are far from expiry")
 }
 
+func TestEndBetweenStepsIsKept(t *testing.T) {
+	h := newHarness(t, Options{})
+	h.write(`m`, at(100, 1), at(103, 2))
+	for range 2 {
+		require.Contains(t, h.refresh(panel(`m @ end()`, 0, 105)), `[0,"2"]`)
+		require.Contains(t, h.refresh(panel(`sort(m)`, 100, 105)), "sort is ineffective")
+		require.NotContains(t, h.refresh(panel(`sort(m)`, 100, 100)), "sort is ineffective")
+	}
+}
+
 func TestTablesShareNoEntries(t *testing.T) {
 	h := newHarness(t, Options{})
 	h.write(`m`, at(0, 0))

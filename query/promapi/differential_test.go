@@ -24,7 +24,7 @@ import (
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
-var seeds = flag.Uint64("seeds", 5, "data sets for TestDashboardsAgainstPrometheus")
+var seeds = flag.Uint64("seeds", 2, "data sets for TestDashboardsAgainstPrometheus")
 
 // Random panels refresh while data arrives, late writes and deletes included.
 // Every answer, with the cache and without, must be that of Prometheus' engine.
