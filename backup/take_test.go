@@ -121,7 +121,9 @@ func TestFaultAtEveryStepOfABackup(t *testing.T) {
 			require.NoError(t, s.Compact(t.Context()))
 		}
 		after, snapshot := s.dump(), must(s.Snapshot(t.Context()))
-		take := func(to backup.Dir) (backup.Result, error) { return backup.Take(t.Context(), snapshot, to, backup.Options{}) }
+		take := func(to backup.Dir) (backup.Result, error) {
+			return backup.Take(t.Context(), snapshot, to, backup.Options{})
+		}
 		fewestCopied := len(runsIn(s.dir))
 		atEveryFault(t, dest, func(d backup.Dir) error { _, err := take(d); return err }, func(left backup.Dir, succeeded bool) {
 			if _, err := backup.Check(t.Context(), left, nil); err != nil && isFirst && !succeeded {
