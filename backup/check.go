@@ -10,7 +10,9 @@ import (
 )
 
 // HoldsBackup reports whether the directory is a backup, finished or not.
-func (d Dir) HoldsBackup() bool { return d.exists(d.path(manifestName)) }
+func (d Dir) HoldsBackup() bool {
+	return d.exists(d.path(manifestName)) && !d.exists(d.path(catalogName))
+}
 
 // Check verifies a backup as regions.Check does a data directory. It only reads,
 // so it takes no lock, and fails if a backup finishes meanwhile.

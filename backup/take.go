@@ -52,6 +52,12 @@ func Take(ctx context.Context, from Source, to Archive, opts Options) (_ Result,
 
 // admitBackup decides whether next may go into an archive, and returns the backup there, if any.
 func admitBackup(ctx context.Context, a Archive, next *regions.Manifest, replace bool) (*regions.Manifest, error) {
+	// Even beside a manifest: a server may have been started on a backup without runs.
+	if err := requireOnly(ctx, a, regions.RecordsDir); errors.Is(err, ErrRefused) {
+		return nil, fmt.Errorf("%w: %s is a data directory, and not empty", ErrRefused, a)
+	} else if err != nil {
+		return nil, err
+	}
 	previous, err := readManifest(ctx, a)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

@@ -231,6 +231,14 @@ func TestBackupRefusesWhatItWouldHarm(t *testing.T) {
 	refuses(s, home, backup.Options{Replace: true}, "thesis.tex")
 	refuses(s, s.dir, backup.Options{Replace: true}, "not empty")
 
+	servedFrom, empty := newDir(), open(t, newDir())
+	empty.backUp(servedFrom)
+	squatter := open(t, servedFrom)
+	squatter.write(main, "m", noon)
+	require.NoError(t, squatter.Close())
+	refuses(empty, servedFrom, backup.Options{Replace: true}, "is a data directory")
+	require.False(t, servedFrom.HoldsBackup())
+
 	dest := newDir()
 	require.NoError(t, dest.FS.MkdirAll(dest.Path+"/lost+found", 0o700))
 	s.backUp(dest)
