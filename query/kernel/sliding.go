@@ -103,20 +103,27 @@ func newMaximum(*Call) function {
 	return &sliding[float64]{result: itself, join: func(a, b *float64) { *a = greater(*a, *b) }, summarize: maximumOf}
 }
 
-func minimumOf(dst *float64, _ []int64, values []float64) {
-	least := math.NaN()
-	for _, v := range values {
-		least = lesser(least, v)
-	}
-	*dst = least
-}
+func minimumOf(dst *float64, _ []int64, values []float64) { *dst = extreme(values, -1, lesser) }
 
-func maximumOf(dst *float64, _ []int64, values []float64) {
-	most := math.NaN()
+func maximumOf(dst *float64, _ []int64, values []float64) { *dst = extreme(values, 0, greater) }
+
+// extreme returns the value that better prefers to all others. It compares
+// integers that order as the floats do, or in reverse if flip is -1, since on
+// those the processor needs no branch that it could mispredict.
+func extreme(values []float64, flip int64, better func(a, b float64) float64) float64 {
+	ordered := func(bits int64) int64 { return bits ^ int64(uint64(bits>>63)>>1) }
+	top := int64(math.MinInt64)
 	for _, v := range values {
-		most = greater(most, v)
+		top = max(top, ordered(int64(math.Float64bits(v)))^flip)
 	}
-	*dst = most
+	best := math.Float64frombits(uint64(ordered(top ^ flip)))
+	if best == 0 || math.IsNaN(best) { // there the two orders differ
+		best = math.NaN()
+		for _, v := range values {
+			best = better(best, v)
+		}
+	}
+	return best
 }
 
 func itself(v *float64, _ *windows, _ window, _ []float64) float64 { return *v }
