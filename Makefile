@@ -12,7 +12,7 @@ GOLANGCI     ?= $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)/golangci-lint
 # The race detector needs cgo, which Go turns off where it finds no C compiler.
 RACE = $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 
-SCENARIOS := ingest size query crash dashboards read scale lookup disturb overload thin
+SCENARIOS := ingest size query crash dashboards read shapes scale lookup disturb overload thin
 
 .PHONY: build run test test-e2e lint fuzz bench $(SCENARIOS:%=bench-%) bench-query-more bench-lifecycle help
 # Benchmarks must not share the machine.

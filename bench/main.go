@@ -47,6 +47,7 @@ var scenarios = map[string]struct {
 	"crash":      {runCrash, options{servers: everyServer, hosts: 4, scrapes: 10, jobs: "node"}},
 	"dashboards": {runDashboards, options{servers: []string{halite, victoria}, hosts: 40, scrapes: 2880, jobs: "node,etcd"}},
 	"read":       {runRead, options{servers: everyServer, hosts: 40, scrapes: 2880, jobs: "node,etcd"}},
+	"shapes":     {runShapes, options{servers: []string{halite, victoria}}},
 	"thin":       {runThin, options{servers: []string{halite}, hosts: 16}},
 	"lookup":     {runLookup, options{servers: []string{halite}, series: 5_000_000, scrapes: 20}},
 	"scale":      {runScale, options{servers: []string{halite}, series: 10_000_000, scrapes: 20, memory: "4GB"}},
@@ -77,7 +78,7 @@ func parseFlags(scenario string, args []string, o options) options {
 	fs.StringVar(&o.corpus, "corpus", "corpus", "folder of recorded scrapes")
 	fs.StringVar(&o.jobs, "jobs", o.jobs, "recordings to use (empty: all)")
 	fs.StringVar(&o.queries, "queries", "queries.tsv", "query list")
-	fs.StringVar(&o.only, "only", "", "run only the queries whose name contains this")
+	fs.StringVar(&o.only, "only", "", "run only the queries or shapes whose name contains this")
 	fs.StringVar(&o.memory, "memory", o.memory, "memory budget of the servers (empty: their default)")
 	fs.IntVar(&o.hosts, "hosts", o.hosts, "hosts in the fleet")
 	fs.IntVar(&o.scrapes, "scrapes", o.scrapes, "scrapes of each host (crash: kills)")
