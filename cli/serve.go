@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
+	"runtime"
 	"strconv"
 	"time"
 
@@ -90,12 +92,24 @@ func (c *serveCommand) Run(ctx context.Context, console console) error {
 	}
 	keepFilesPrivate()
 	shares.GovernCollector()
+	addSpareThreads()
 	logger.Info("starting", "version", version(), "dir", c.DataDir, "listen", s.Addr().String(), "memory", size(shares.Total).String())
 	if err := s.Run(ctx); err != nil {
 		return err
 	}
 	logger.Info("stopped")
 	return nil
+}
+
+// addSpareThreads keeps small requests fast beside large ones. While all of Go's
+// threads are computing, it looks at the network only every 10 ms; with some to
+// spare, the kernel's scheduler runs a new request at once.
+func addSpareThreads() {
+	const mostSpare = 8
+	if os.Getenv("GOMAXPROCS") == "" {
+		cores := runtime.GOMAXPROCS(0)
+		runtime.GOMAXPROCS(cores + min(cores, mostSpare))
+	}
 }
 
 // Validate refuses the empty values that an unset shell variable leaves.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"runtime"
 	"sync"
 	"time"
 
@@ -210,7 +209,7 @@ func (in *inspection) checkRuns(ctx context.Context) (err error) {
 
 	var progressMu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	group.SetLimit(cores())
 	for r := range in.readable {
 		group.Go(func() error {
 			return r.checker.CheckFiles(ctx, func(f run.File) {

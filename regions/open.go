@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
-	"runtime"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -148,7 +147,7 @@ func (s *Store) openTables(records map[uint64]*tsdb.Record) error {
 		return err
 	}
 	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	group.SetLimit(cores())
 	opened := make([][]*tsdb.Region, len(s.catalog.Tables))
 	for i, t := range s.catalog.Tables {
 		opened[i] = make([]*tsdb.Region, len(t.Regions))

@@ -3,6 +3,7 @@ package regions
 import (
 	"cmp"
 	"log/slog"
+	"runtime"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -90,3 +91,6 @@ func (o Options) complete() (Options, error) {
 	}
 	return o, checkRetention("retention", model.Duration(o.Retention))
 }
+
+// cores returns how many goroutines can compute at once.
+func cores() int { return min(runtime.GOMAXPROCS(0), runtime.NumCPU()) }

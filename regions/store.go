@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -128,7 +127,7 @@ func (s *Store) eachRegionOn(workers int, do func(*Table, *tsdb.Region) error) (
 func (s *Store) Flush(ctx context.Context) error { return s.do(ctx, s.flushAll) }
 
 func (s *Store) flushAll(ctx context.Context) error {
-	err := s.eachRegionOn(runtime.GOMAXPROCS(0), func(t *Table, r *tsdb.Region) error { return s.flush(ctx, t, r) })
+	err := s.eachRegionOn(cores(), func(t *Table, r *tsdb.Region) error { return s.flush(ctx, t, r) })
 	return errors.Join(err, s.truncateLog())
 }
 
