@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/histogram"
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql"
+	"github.com/prometheus/prometheus/storage"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
@@ -101,15 +103,38 @@ func fleet(t testing.TB, series, samples int) *querytest.Store {
 
 func TestLargeQueriesAreRightAndRepeatable(t *testing.T) {
 	writes := fleetWrites(5000, 12)
+	for _, w := range fleetWrites(400, 12) {
+		h := &histogram.FloatHistogram{Count: w.Value, Sum: 1, PositiveSpans: []histogram.Span{{Length: 1}}, PositiveBuckets: []float64{w.Value}}
+		w.Sample, _ = sample.OfFloatHistogram(nil, w.Time, 0, h)
+		writes = append(writes, querytest.Write{Labels: labels.NewBuilder(w.Labels).Set("__name__", "sizes").Labels(), Sample: w.Sample})
+	}
 	store, plain := loadStore(t, 2, [][]querytest.Write{writes}), querytest.ReferenceStorage(t, writes)
 	ours, reference := engine.New(engine.Options{}), querytest.ReferenceEngine(engine.Options{})
-	for _, text := range []string{"load", "avg by (rack) (rate(load[1m]))", "sum by (id) (load)", "topk(9, rate(load[1m]))"} {
+	for _, text := range []string{"load", "avg by (rack) (rate(load[1m]))", "sum by (id) (load)", "topk(9, rate(load[1m]))", "sum(rate(sizes[1m]))"} {
 		q := rangeOver(text, 2*time.Minute)
 		q.Ties = strings.HasPrefix(text, "topk")
 		first := q.Run(t.Context(), ours, store)
 		querytest.RequireSame(t, q, q.Run(t.Context(), reference, plain), first)
 		q.Ties = false
 		querytest.RequireSame(t, q, first, q.Run(t.Context(), ours, store))
+	}
+}
+
+func TestOptionsOfOneQuery(t *testing.T) {
+	batches, startTimes := querytest.NewData(1), true
+	store, plain := loadStore(t, 1, batches), querytest.ReferenceStorage(t, batches...)
+	for _, text := range []string{"temperature", "rate(started_total[5m])"} {
+		q := rangeOver(text, time.Minute)
+		run := func(e promql.QueryEngine, source storage.Queryable, opts promql.QueryOpts) *promql.Result {
+			query, err := e.NewRangeQuery(t.Context(), source, opts, q.Text, q.Start, q.End, q.Step)
+			require.NoError(t, err)
+			t.Cleanup(query.Close)
+			return query.Exec(t.Context())
+		}
+		ours, opts := engine.New(engine.Options{}), promql.NewPrometheusQueryOpts(false, 20*time.Second, &startTimes)
+		got := run(ours, store, opts)
+		querytest.RequireSame(t, q, run(querytest.ReferenceEngine(engine.Options{}), plain, opts), got)
+		require.NotEqual(t, run(ours, store, nil).String(), got.String(), "the options must matter to %s", text)
 	}
 }
 

@@ -1,10 +1,12 @@
 package fragment
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -60,6 +62,8 @@ func (f *Fragment) Run(ctx context.Context, selections []*tsdb.Selection, arena 
 	if len(tasks) == 0 {
 		return nil, nil
 	}
+	// With the largest regions first, the workers finish closer together.
+	slices.SortStableFunc(tasks, func(a, b task) int { return cmp.Compare(selections[b.region].Cost(), selections[a.region].Cost()) })
 
 	r := &run{Fragment: f, selections: selections, tasks: tasks, mayCollide: f.mayCollide(selections)}
 	workers := []*worker{{run: r, arena: arena}}
@@ -71,6 +75,9 @@ func (f *Fragment) Run(ctx context.Context, selections []*tsdb.Selection, arena 
 			defer pool.giveBack()
 			r.fail(w.work(ctx))
 		})
+	}
+	if len(workers) > 1 {
+		runtime.Gosched() // an idle core takes over this goroutine sooner than it steals a new one
 	}
 	r.fail(workers[0].work(ctx))
 	helpers.Wait()

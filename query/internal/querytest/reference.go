@@ -104,6 +104,10 @@ func errorKind(err error) string {
 
 func notes(q Query, r *promql.Result) []string {
 	warnings, infos := r.Warnings.AsStrings(q.Text, 0, 0)
+	// Upstream stops adding histograms at a group's first float, and its order is random.
+	if strings.Contains(strings.Join(warnings, ""), "mix of histograms and floats for aggregation") {
+		infos = slices.DeleteFunc(infos, func(info string) bool { return strings.Contains(info, "mismatched custom buckets") })
+	}
 	return slices.Sorted(slices.Values(append(warnings, infos...)))
 }
 
