@@ -100,6 +100,7 @@ func (s *Store) DropTable(name string) error {
 		if err != nil {
 			return err
 		}
+		t.dropped.Store(true)
 		tables := maps.Clone(*s.tables.Load())
 		delete(tables, name)
 		s.tables.Store(&tables)

@@ -2,6 +2,7 @@ package regions
 
 import (
 	"slices"
+	"time"
 )
 
 // The parts of a data directory.
@@ -62,10 +63,34 @@ func (s *Store) updateCatalog(edit func(*Catalog)) error {
 	defer s.catalogMu.Unlock()
 	next := s.catalog
 	next.Tables, next.Clock = slices.Clone(next.Tables), s.clock.read().trusted
+	next.SizeFloor, next.SizeLimit = 0, 0
+	if floor := s.sizeFloor.Load(); floor != noFloor {
+		next.SizeFloor, next.SizeLimit = floor, s.opts.RetentionSize
+	}
 	edit(&next)
 	if err := s.env.Records.Write(CatalogName, next); err != nil {
 		return errorOf(ErrUnavailable, "writing the catalog: %w", err)
 	}
 	s.catalog = next
 	return nil
+}
+
+// refreshCatalog stores the clock and the size floor, if they have moved.
+func (s *Store) refreshCatalog() error {
+	const mostLag = 10 * time.Minute // well under mostClockLag
+	s.catalogMu.Lock()
+	clock, floor := s.catalog.Clock, s.catalog.sizeFloor(s.opts.RetentionSize)
+	s.catalogMu.Unlock()
+	if s.clock.read().trusted-clock < mostLag.Milliseconds() && floor == s.sizeFloor.Load() {
+		return nil
+	}
+	return s.updateCatalog(func(*Catalog) {})
+}
+
+// sizeFloor returns the floor that holds under a limit: none, if that has changed.
+func (c *Catalog) sizeFloor(limit int64) int64 {
+	if limit == 0 || limit != c.SizeLimit {
+		return noFloor
+	}
+	return c.SizeFloor
 }

@@ -3,7 +3,6 @@ package regions
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -15,78 +14,106 @@ import (
 // firstMajorDelay leaves the first minute after a start to queries and to senders catching up.
 const firstMajorDelay = time.Minute
 
-// compactor is the state of the work that rewrites and removes runs.
+// compactor is the state of the work that rewrites runs.
 type compactor struct {
 	limiter *rate.Limiter
 
-	mu        sync.Mutex // held by compactDue
+	// For compactMajorDue alone.
 	nextMajor time.Time
-	openDay   rowkey.Day // when the last major pass began
-	loads     map[*tsdb.Region]loadSample
+	openDay   rowkey.Day // when the last pass began
 }
 
 func (c *compactor) init(opts Options) {
 	c.limiter = rate.NewLimiter(rate.Limit(opts.CompactionRate), int(opts.CompactionRate/4+1))
 	c.nextMajor = opts.Now().Add(firstMajorDelay)
-	c.openDay = openDayAt(opts.Now())
+	c.openDay = openDayAt(opts.Now().UnixMilli())
 }
 
-func openDayAt(now time.Time) rowkey.Day { return rowkey.DayOf(now.Add(-dayGrace).UnixMilli()) }
-
-// compactDue expires, compacts and splits what is due, the most urgent first.
-func (s *Store) compactDue(ctx context.Context) error {
-	c := &s.compactor
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var urgentErr error
-	urgent := func() { urgentErr = errors.Join(s.expire(), s.compactMinor(ctx)) }
-	urgent()
-
-	var majorErr error
-	if now := s.opts.Now(); !now.Before(c.nextMajor) || openDayAt(now) != c.openDay {
-		c.nextMajor, c.openDay = now.Add(s.opts.MajorInterval), openDayAt(now)
-		majorErr = s.compactMajor(ctx, false, urgent)
-	}
-	return errors.Join(urgentErr, majorErr, s.splitDue(ctx))
-}
+func openDayAt(now int64) rowkey.Day { return rowkey.DayOf(now - dayGrace.Milliseconds()) }
 
 // compactMinor gives each region a turn until none has a minor compaction due.
 func (s *Store) compactMinor(ctx context.Context) (err error) {
-	for again := true; again && err == nil; {
+	for again := true; again; {
 		again = false
-		err = s.eachRegion(func(t *Table, r *tsdb.Region) error {
-			if r.RunDepth() < s.opts.CompactionThreshold {
-				return nil
-			}
-			defer s.pressure.noteProgress()
-			did, err := r.CompactMinor(ctx, t.policy(), s.opts.CompactionThreshold, s.opts.BlockingRuns, s.pacer(r))
+		err = errors.Join(err, s.eachRegion(func(t *Table, r *tsdb.Region) error {
+			did, err := t.compactMinor(ctx, r)
 			again = again || did
 			return err
-		})
+		}))
 	}
 	return err
 }
 
-func (s *Store) compactMajor(ctx context.Context, force bool, between func()) error {
-	return s.eachRegion(func(t *Table, r *tsdb.Region) error {
-		defer s.pressure.noteProgress()
-		return r.CompactMajor(ctx, t.policy(), force, s.pacer(r), between)
+// compactMinor does one job in a region, if one is due.
+func (t *Table) compactMinor(ctx context.Context, r *tsdb.Region) (did bool, err error) {
+	s := t.store
+	if r.RunDepth() < s.opts.CompactionThreshold {
+		return false, nil
+	}
+	defer s.pressure.noteProgress()
+	did, err = r.CompactMinor(ctx, t.compaction(r, false), s.opts.CompactionThreshold, s.opts.BlockingRuns)
+	if errors.Is(err, errAltered) {
+		return false, nil
+	}
+	return did, err
+}
+
+func (s *Store) compactMajorDue(ctx context.Context) error {
+	c, now := &s.compactor, s.opts.Now()
+	openDay := openDayAt(now.UnixMilli())
+	if now.Before(c.nextMajor) && openDay == c.openDay {
+		return nil
+	}
+	c.nextMajor, c.openDay = now.Add(s.opts.MajorInterval), openDay
+	return s.compactMajor(ctx, false)
+}
+
+// compactMajor makes one pass over all days of all regions. A job that fails
+// does not keep the later ones from running.
+func (s *Store) compactMajor(ctx context.Context, force bool) error {
+	return s.eachRegion(func(t *Table, r *tsdb.Region) (errs error) {
+		for pass := (tsdb.MajorPass{Force: force}); !pass.Done() && ctx.Err() == nil; {
+			before := pass
+			switch err := r.CompactMajor(ctx, t.compaction(r, force), &pass); {
+			case errors.Is(err, errAltered):
+				pass = before
+			case errors.Is(err, ErrNoTable):
+				return err
+			default:
+				errs = errors.Join(errs, err)
+			}
+			s.pressure.noteProgress()
+			// A pass can hold the region for hours, so it makes way for what cannot wait.
+			_, expiryErr := r.Expire(t.policy())
+			_, minorErr := t.compactMinor(ctx, r)
+			errs = errors.Join(errs, expiryErr, minorErr)
+		}
+		return errors.Join(errs, ctx.Err())
 	})
 }
 
-// pacer holds a compaction to the configured rate, unless the region is on its
-// way to pushing writers back.
-func (s *Store) pacer(r *tsdb.Region) tsdb.Pacer {
-	if s.opts.Manual {
-		return nil
-	}
-	limiter := s.compactor.limiter
-	return func(ctx context.Context, written int) error {
+var errAltered = errors.New("the table was altered during a compaction")
+
+// compaction returns the terms of one job. The job is given up as soon as they no
+// longer hold, since a retention rule that has been withdrawn must destroy nothing.
+func (t *Table) compaction(r *tsdb.Region, forced bool) tsdb.Compaction {
+	s, schema := t.store, t.schema.Load()
+	return tsdb.Compaction{Policy: t.policy(), Pace: func(ctx context.Context, written int) error {
+		switch low := s.lowSpace.Load(); {
+		case t.dropped.Load():
+			return errNoTable(t.name)
+		case t.schema.Load() != schema:
+			return errAltered
+		case low != nil && !forced:
+			return *low
+		}
+		// A region that is on its way to pushing writers back goes at full speed.
+		limiter := s.compactor.limiter
 		for ; written > 0 && r.RunDepth() < s.opts.BlockingRuns/2; written -= limiter.Burst() {
 			if err := limiter.WaitN(ctx, min(written, limiter.Burst())); err != nil {
 				return err
 			}
 		}
 		return nil
-	}
+	}}
 }

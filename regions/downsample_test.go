@@ -91,3 +91,16 @@ func increase(samples []sample.Sample) (sum float64) {
 	}
 	return sum
 }
+
+func TestDownsamplingReachesDaysThatWereMergedRaw(t *testing.T) {
+	s := openManual(t, regions.Options{PreSplit: 1})
+	s.alter(func(schema *regions.Schema) {
+		schema.Downsample = regions.Downsample{After: model.Duration(7 * 24 * time.Hour), Interval: model.Duration(12 * time.Hour)}
+	})
+	for range 32 {
+		s.write(contents{"m_total": every(hour, s.now.Load()-12*hour, s.now.Load(), rising)})
+		s.pass(day)
+	}
+	s.pass(10 * day)
+	require.Len(t, s.read("m_total")["m_total"], 32*2)
+}

@@ -28,3 +28,11 @@ func (e classError) Unwrap() []error { return []error{e.error, e.class} }
 func errorOf(class error, format string, args ...any) error {
 	return classError{fmt.Errorf(format, args...), class}
 }
+
+// unavailable marks a failure as worth a retry, unless it has another class.
+func unavailable(err error) error {
+	if _, hasClass := errors.AsType[classError](err); err == nil || hasClass {
+		return err
+	}
+	return classError{err, ErrUnavailable}
+}

@@ -3,7 +3,6 @@ package regions
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/halitedb/halite/tsdb"
 )
@@ -13,37 +12,7 @@ const (
 	mostWALBytes = 512 << 20
 	// mostMemStoreBytes keeps one flush short, however large the budget.
 	mostMemStoreBytes = 512 << 20
-	// clockStoreInterval is how far the stored clock may lag: well under mostClockLag.
-	clockStoreInterval = 10 * time.Minute
 )
-
-func (s *Store) startBackgroundWork() {
-	s.work.Go(func() { s.repeat("flush", time.Second, s.pressure.wakeFlusher, s.flushDue) })
-	s.work.Go(func() { s.repeat("compaction", 10*time.Second, s.pressure.wakeCompactor, s.compactDue) })
-}
-
-// repeat does work at an interval, and sooner when woken, until Close.
-func (s *Store) repeat(name string, interval time.Duration, woken <-chan struct{}, work func(context.Context) error) {
-	timer := time.NewTimer(interval)
-	defer timer.Stop()
-	for wakeUp := woken; ; {
-		select {
-		case <-s.closing.Done():
-			return
-		case <-timer.C:
-		case <-wakeUp:
-		}
-		err := work(s.closing)
-		timer.Reset(interval)
-		if wakeUp = woken; err != nil && s.closing.Err() == nil {
-			s.opts.Logger.Error(name+" failed, and will be tried again", "err", err)
-			s.metrics.failures.WithLabelValues(name).Inc()
-			const backOff = 3
-			timer.Reset(backOff * interval)
-			wakeUp = nil
-		}
-	}
-}
 
 // flushDue flushes the regions whose MemStore is too old or too large, or pins
 // too much of the WAL, and then the largest until memory is within the budget.
@@ -56,6 +25,9 @@ func (s *Store) flushDue(ctx context.Context) error {
 	walLimit := int64(mostWALBytes)
 	if s.opts.RetentionSize > 0 {
 		walLimit = min(walLimit, s.opts.RetentionSize/walShare)
+	}
+	if s.lowSpace.Load() != nil {
+		walLimit = 0 // runs take far less room than the WAL that they free
 	}
 	now := s.opts.Now()
 	err := s.eachRegion(func(t *Table, r *tsdb.Region) error {
@@ -78,7 +50,7 @@ func (s *Store) flushDue(ctx context.Context) error {
 		}
 	}
 	s.trimSeriesCaches()
-	return errors.Join(resumeErr, err, s.truncateLog(), s.storeClock())
+	return errors.Join(resumeErr, err, s.truncateLog(), s.refreshCatalog())
 }
 
 func (s *Store) largestMemStore() (table *Table, region *tsdb.Region) {
@@ -128,14 +100,4 @@ func (s *Store) trimSeriesCaches() {
 			t.cache.reset()
 		}
 	}
-}
-
-func (s *Store) storeClock() error {
-	s.catalogMu.Lock()
-	stored := s.catalog.Clock
-	s.catalogMu.Unlock()
-	if s.clock.read().trusted-stored < clockStoreInterval.Milliseconds() {
-		return nil
-	}
-	return s.updateCatalog(func(*Catalog) {})
 }

@@ -66,6 +66,13 @@ func (s *testStore) restart() {
 	s.open()
 }
 
+// crash cuts the power to a store on mem, and recovers.
+func (s *testStore) crash(mem *vfs.MemFS) {
+	s.opts.FS = mem.CrashClone(vfs.CrashCloneCfg{})
+	_ = s.Close()
+	s.open()
+}
+
 func (s *testStore) table() *regions.Table {
 	table, err := s.Table(regions.DefaultTable)
 	require.NoError(s.t, err)

@@ -1,12 +1,18 @@
 package regions_test
 
 import (
+	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+	"github.com/prometheus/common/model"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -50,17 +56,84 @@ func TestMemoryBudget(t *testing.T) {
 }
 
 func TestFullIndexStillTakesKnownSeries(t *testing.T) {
-	s := openManual(t, regions.Options{Memory: 2 << 20})
-	var err error
-	for n := 0; err == nil; n += 500 {
+	s := openManual(t, regions.Options{Memory: 2 << 20, PreSplit: 1})
+	for n, refused := 0, 0; refused == 0; n += 500 {
 		s.flush()
 		s.pass(1)
-		_, err = s.tryWrite(manySeries("m", n, n+500, noon-hour))
+		refused = must(s.tryWrite(manySeries("m", n, n+500, noon-hour))).Refused
 	}
-	require.ErrorIs(t, err, regions.ErrUnavailable)
-	require.ErrorContains(t, err, "--memory")
 	s.flush()
-	s.write(contents{`m{n="1"}`: {at(noon, 1)}})
+	written := must(s.tryWrite(contents{"a": {at(noon, 1)}, `m{n="1"}`: {at(noon, 1)}, "z": {at(noon, 1)}}))
+	require.Equal(t, []int{1, 2}, []int{written.Samples, written.Refused})
+	require.ErrorContains(t, written.Cause, "--memory")
+	requireSame(t, contents{`m{n="1"}`: {at(noon, 1)}}, s.readRange(everything, sample.Range{Min: noon, Max: noon}))
+}
+
+func TestALongConstantSeriesCountsAgainstTheBudget(t *testing.T) {
+	s := openManual(t, regions.Options{Memory: 8 << 20})
+	s.write(contents{"up": every(1000, noon-day, noon, func(int) float64 { return 1 })})
+	s.pass(1)
+	require.Positive(t, s.Status().Runs)
+}
+
+func TestCompactionRate(t *testing.T) {
+	for rate, finishes := range map[int64]bool{0: true, 1: false} {
+		s := openManual(t, regions.Options{PreSplit: 1, CompactionRate: rate})
+		for i := range int64(2) {
+			s.write(manySeries("m", 0, 100, noon-hour+i*10*minute))
+			s.flush()
+		}
+		// At a byte a second, the limiter sees at once that it cannot meet the deadline.
+		deadline := time.Minute
+		if !finishes {
+			deadline = 900 * time.Millisecond
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), deadline)
+		if err := s.Compact(ctx); finishes {
+			require.NoError(t, err)
+		} else {
+			require.ErrorContains(t, err, "deadline")
+		}
+		cancel()
+	}
+}
+
+func TestAWithdrawnRuleDestroysNothing(t *testing.T) {
+	var withdraw func()
+	s := openManual(t, regions.Options{PreSplit: 1, FS: onNewRun(vfs.NewMem(), &withdraw)})
+	want := contents{"a": every(day, noon-9*day, noon, rising), "b": every(day, noon-9*day, noon, rising)}
+	s.write(want)
+	s.flush()
+	s.alter(func(schema *regions.Schema) {
+		schema.Rules = []regions.RetentionRule{{Selector: "a", Retention: model.Duration(time.Hour)}}
+	})
+	withdraw = func() { s.alter(func(schema *regions.Schema) { schema.Rules = nil }) }
+	s.compact()
+	require.Nil(t, withdraw)
+	requireSame(t, want, s.read(everything))
+}
+
+// onNewRun calls a hook, once it is set, when the next run is created, and clears it.
+func onNewRun(fs vfs.FS, hook *func()) vfs.FS {
+	return errorfs.Wrap(fs, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, ".sst") && *hook != nil {
+			call := *hook
+			*hook = nil
+			call()
+		}
+		return nil
+	}))
+}
+
+func TestDeleteRewritesOnlyTheRunsThatHaveTheSeries(t *testing.T) {
+	s := openManual(t, regions.Options{PreSplit: 1})
+	s.write(contents{"kept": {at(noon-day, 1), at(noon, 1)}, "gone": {at(noon, 1)}})
+	s.flush()
+	before := s.runFiles()
+	s.delete("gone", sample.AllTime())
+	s.compact()
+	after := s.runFiles()
+	require.Len(t, slices.DeleteFunc(before, func(path string) bool { return !slices.Contains(after, path) }), 1)
 }
 
 func TestMinorCompactionAndPushBack(t *testing.T) {
@@ -139,6 +212,14 @@ func TestAutomaticSplits(t *testing.T) {
 		require.Len(t, s.table().Regions(), 2)
 		s.inEveryState(func() { requireSame(t, want, s.read("m")) })
 	})
+	t.Run("not series with one salt", func(t *testing.T) {
+		s := openManual(t, regions.Options{PreSplit: 1, SplitSize: 1})
+		for i := range 300 {
+			s.write(contents{fmt.Sprintf(`m{le="%d"}`, i): {at(noon, 1)}})
+		}
+		s.pass(hour)
+		require.Len(t, s.table().Regions(), 1)
+	})
 	t.Run("by load", func(t *testing.T) {
 		s := openManual(t, regions.Options{PreSplit: 1, SplitRate: 50})
 		s.pass(1)
@@ -151,21 +232,22 @@ func TestAutomaticSplits(t *testing.T) {
 }
 
 // Each writer adds a new series and a sample to all its others in every round, so
-// a reader knows what it must see at least.
+// a reader knows what it must see at least, and so does a store recovered from a power cut.
 func TestWritesAndReadsGoOnDuringMaintenance(t *testing.T) {
 	const writers, rounds = 3, 60
-	s := openStore(t, regions.Options{PreSplit: 1, CompactionThreshold: 2})
+	mem := vfs.NewCrashableMem()
+	s := openStore(t, regions.Options{FS: mem, PreSplit: 1, CompactionThreshold: 2})
 	var acknowledged [writers]atomic.Int64
 	var group sync.WaitGroup
 	name := func(writer int, n int64) string { return fmt.Sprintf(`m{n="%d",w="%d"}`, n, writer) }
-	check := func(writer int) {
-		done := acknowledged[writer].Load()
+	checkIn := func(s *testStore, writer int, done int64) {
 		got, _, _, err := scan(t, s.table(), tsdb.Request{Matchers: matchersOf(fmt.Sprintf(`m{w="%d"}`, writer)), Range: sample.Range{Max: noon + done - 1}})
 		assert.NoError(t, err)
 		for n := range done {
 			assert.Len(t, got[name(writer, n)], int(done-n))
 		}
 	}
+	check := func(writer int) { checkIn(s, writer, acknowledged[writer].Load()) }
 	progress := make(chan struct{}, 1)
 	for w := range writers {
 		group.Go(func() {
@@ -186,6 +268,8 @@ func TestWritesAndReadsGoOnDuringMaintenance(t *testing.T) {
 	}
 	for i := range rounds / 3 {
 		<-progress
+		done := acknowledged[i%writers].Load()
+		checkIn(openManual(t, regions.Options{FS: mem.CrashClone(vfs.CrashCloneCfg{})}), i%writers, done)
 		infos := s.table().Regions()
 		switch i % 4 {
 		case 0:

@@ -42,6 +42,9 @@ func (m *metrics) register(s *Store) error {
 		return nil
 	}
 	m.store = s
+	for _, c := range s.chores() {
+		m.failures.WithLabelValues(c.name)
+	}
 	return s.opts.Registerer.Register(m)
 }
 
@@ -58,8 +61,6 @@ func (m *metrics) Describe(ch chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector.
 func (m *metrics) Collect(ch chan<- prometheus.Metric) {
-	m.failures.WithLabelValues("flush")
-	m.failures.WithLabelValues("compaction")
 	for _, c := range []prometheus.Collector{m.samples, m.histograms, m.exemplars, m.refused, m.pushedBack, m.splits, m.failures} {
 		c.Collect(ch)
 	}

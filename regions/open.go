@@ -47,7 +47,9 @@ func Open(opts Options) (*Store, error) {
 		return nil, errors.Join(err, s.release())
 	}
 	if !opts.Manual {
-		s.startBackgroundWork()
+		for _, c := range s.chores() {
+			s.work.Go(func() { s.repeat(c) })
+		}
 	}
 	return s, nil
 }
@@ -117,10 +119,7 @@ func (s *Store) readCatalog() error {
 		return errors.New("a restore into the data directory is unfinished; run `halite restore` again")
 	}
 	s.clock = newClock(s.opts.Now, s.catalog.Clock)
-	s.sizeFloor.Store(noFloor)
-	if s.opts.RetentionSize > 0 && s.catalog.SizeLimit == s.opts.RetentionSize {
-		s.sizeFloor.Store(s.catalog.SizeFloor)
-	}
+	s.sizeFloor.Store(s.catalog.sizeFloor(s.opts.RetentionSize))
 	return err
 }
 

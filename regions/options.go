@@ -59,7 +59,7 @@ type Options struct {
 	// SplitRate samples a second for five minutes.
 	SplitSize, SplitRate int64
 
-	// Manual starts no background work and never waits for any: the caller
+	// Manual starts no background work, and writes never wait for any: the caller
 	// calls Maintain.
 	Manual bool
 }

@@ -2,12 +2,11 @@ package regions
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
 
-	"github.com/halitedb/halite/tsdb"
+	"github.com/halitedb/halite/tsdb/labelset"
 )
 
 // mostAdmitWait is how long a write waits for a flush or compaction before it is pushed back.
@@ -60,6 +59,13 @@ func (s *Store) indexIsFull() bool {
 	return s.env.IndexBytes.Load() > s.opts.Memory-s.opts.Memory/minMemStoreShare
 }
 
+// errIndexFull refuses a series for good. Asking the sender to retry would stall
+// its known series too, behind a batch that cannot pass until an operator acts.
+func (s *Store) errIndexFull(series labelset.Set) error {
+	return fmt.Errorf("no room for new series: the index has its %d MiB of the memory budget; raise --memory, or delete series and compact; series %.300s",
+		s.env.IndexBytes.Load()>>20, series)
+}
+
 // admit returns nil once the table can take a write.
 func (t *Table) admit(ctx context.Context) error {
 	s := t.store
@@ -99,40 +105,4 @@ func (t *Table) overload() error {
 		}
 	}
 	return nil
-}
-
-// writeFailure classes and explains an error from regions or the log.
-func (s *Store) writeFailure(err error) error {
-	switch {
-	case errors.Is(err, ErrNoTable):
-		return err
-	case errors.Is(err, tsdb.ErrNewSeries):
-		return errorOf(ErrUnavailable, "%w: the index fills its %d MiB of the memory budget; raise --memory, or delete series and compact",
-			err, s.env.IndexBytes.Load()>>20)
-	}
-	return classError{err, ErrUnavailable}
-}
-
-// checkSpace stops writes a little before the disk is full, which leaves room for
-// commit records and small flushes.
-func (s *Store) checkSpace() {
-	const reserveBytes, mostReserveShare = 64 << 20, 20
-	var trouble *error
-	if usage, err := s.opts.FS.GetDiskUsage(s.opts.Dir); err == nil && usage.AvailBytes < min(reserveBytes, usage.TotalBytes/mostReserveShare) {
-		trouble = new(fmt.Errorf("read-only: the disk is full, with %d KiB free", usage.AvailBytes>>10))
-	}
-	switch before := s.lowSpace.Swap(trouble); {
-	case before == nil && trouble != nil:
-		s.opts.Logger.Error("writes are refused until space is freed", "err", *trouble)
-	case before != nil && trouble == nil:
-		s.opts.Logger.Info("the disk has room again")
-	}
-}
-
-// diskTrouble returns why the disk takes no writes, if it does not.
-func (s *Store) diskTrouble() error {
-	if low := s.lowSpace.Load(); low != nil {
-		return *low
-	}
-	return s.log.Stats().Failing
 }

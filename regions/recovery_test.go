@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/tsdb"
+	"github.com/halitedb/halite/tsdb/record"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
@@ -209,4 +211,115 @@ func TestExpiryNeedsNoFreeSpace(t *testing.T) {
 	require.False(t, disk.full.Load())
 	s.write(contents{"m": {at(noon+day, 3)}})
 	s.inEveryState(func() { requireSame(t, contents{"m": {at(noon, 2), at(noon+day, 3)}}, s.read("m")) })
+}
+
+// failing returns a file system that fails the operations for which a test's switch says so.
+func failing(mem vfs.FS, fails *atomic.Pointer[func(errorfs.Op) error]) vfs.FS {
+	return errorfs.Wrap(mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if f := fails.Load(); f != nil {
+			return (*f)(op)
+		}
+		return nil
+	}))
+}
+
+func writesFail(folder string, err error) *func(errorfs.Op) error {
+	return new(func(op errorfs.Op) error {
+		if (op.Kind == errorfs.OpFileWrite || op.Kind == errorfs.OpFileWriteAt) && strings.Contains(op.Path, folder) {
+			return err
+		}
+		return nil
+	})
+}
+
+func TestASeriesFirstSeenWhileTheLogFailsIsDefinedLater(t *testing.T) {
+	var fails atomic.Pointer[func(errorfs.Op) error]
+	mem := vfs.NewCrashableMem()
+	s := openManual(t, regions.Options{FS: failing(mem, &fails), PreSplit: 1})
+	fails.Store(writesFail("wal", syscall.EIO))
+	for _, series := range []string{"queued", "refused"} {
+		_, err := s.tryWrite(contents{series: {at(noon, 1)}})
+		require.ErrorIs(t, err, syscall.EIO)
+	}
+	require.ErrorIs(t, s.Flush(t.Context()), syscall.EIO, "a cut must not pass the durable end of the log")
+	fails.Store(nil)
+	want := contents{"refused": {at(noon, 2)}}
+	if _, err := s.tryWrite(want); err != nil { // resumes the log
+		s.write(want)
+	}
+	s.crash(mem)
+	requireSame(t, want, s.read("refused"))
+}
+
+// A process dies after a rename but before its sync. The next one deletes what the
+// new record does not name, and then the power fails.
+func TestRecoveryMakesRecordsDurableBeforeItDeletes(t *testing.T) {
+	var fails atomic.Pointer[func(errorfs.Op) error]
+	mem := vfs.NewCrashableMem()
+	s := openManual(t, regions.Options{FS: failing(mem, &fails), PreSplit: 1})
+	want := contents{"m": {at(noon, 1), at(noon+1, 2)}}
+	for i := range 2 {
+		s.write(contents{"m": want["m"][i : i+1]})
+		s.flush()
+	}
+	dead := false
+	fails.Store(new(func(op errorfs.Op) error {
+		if dead && op.Kind != errorfs.OpFileClose {
+			return syscall.EIO
+		}
+		dead = dead || op.Kind == errorfs.OpRename
+		return nil
+	}))
+	require.Error(t, s.Compact(t.Context()))
+	require.Error(t, s.Close())
+	fails.Store(nil)
+	s.open()
+	require.NoError(t, record.SyncDir(mem, "db/runs"))
+	s.crash(mem)
+	requireSame(t, want, s.read("m"))
+}
+
+func TestAnExpiryThatCouldNotBeCommittedIsCommittedLater(t *testing.T) {
+	var fails atomic.Pointer[func(errorfs.Op) error]
+	s := openManual(t, regions.Options{FS: failing(vfs.NewMem(), &fails), Retention: 48 * time.Hour})
+	s.write(contents{"m": {at(noon-day, 1), at(noon, 2)}})
+	s.flush()
+	fails.Store(writesFail("records", syscall.ENOSPC))
+	s.now.Add(day + hour)
+	require.ErrorIs(t, s.Maintain(t.Context()), syscall.ENOSPC)
+	fails.Store(nil)
+	s.opts.Retention = 0
+	s.restart()
+	requireSame(t, contents{"m": {at(noon, 2)}}, s.read("m"))
+}
+
+func TestADamagedRunDoesNotStopCompaction(t *testing.T) {
+	s := openManual(t, regions.Options{PreSplit: 1, CompactionThreshold: 2, BlockingRuns: 8})
+	s.write(contents{"m": {at(noon-day, 1)}})
+	s.flush()
+	before := s.runFiles()
+	s.write(contents{"m": {at(noon, 1)}})
+	s.flush()
+	rewriteFile(t, s.opts.FS, slices.DeleteFunc(s.runFiles(), func(path string) bool { return slices.Contains(before, path) })[0], func(b []byte) []byte { return b[:10] })
+	for i := range int64(20) {
+		s.write(contents{"m": {at(noon+1+i, 1)}})
+		s.flush()
+		require.Equal(t, i == 0, s.Maintain(t.Context()) != nil)
+	}
+	require.Len(t, s.readRange("m", sample.Range{Min: noon + 1, Max: noon + day})["m"], 20)
+}
+
+func TestAnIdleDamagedRegionDoesNotPinTheWAL(t *testing.T) {
+	s := openManual(t, regions.Options{PreSplit: 1})
+	require.NoError(t, s.CreateTable("other", regions.Schema{}))
+	s.write(contents{"m": {at(noon, 1)}})
+	require.NoError(t, s.Close())
+	for _, path := range s.runFiles() {
+		require.NoError(t, s.opts.FS.Remove(path))
+	}
+	s.open()
+	must(must(s.Table("other")).Write(t.Context(), contents{"m": {at(noon, 1)}}.batch(sample.Samples)))
+	s.now.Add(hour)
+	require.Error(t, s.Flush(t.Context()))
+	require.Zero(t, s.Status().WALBytes)
 }

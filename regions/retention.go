@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/prometheus/common/model"
@@ -16,7 +15,6 @@ import (
 )
 
 const (
-	noFloor = math.MinInt64
 	// dayGrace is how long after midnight a day still expects samples.
 	dayGrace    = time.Hour
 	mostRunDays = 32
@@ -32,13 +30,13 @@ func (t *Table) policy() *tsdb.Policy {
 func (t *Table) fillPolicy(p *tsdb.Policy, now int64) {
 	schema := t.schema.Load()
 	ago := func(d model.Duration) int64 { return now - time.Duration(d).Milliseconds() }
-	*p = tsdb.Policy{OpenDay: rowkey.DayOf(now - dayGrace.Milliseconds()), Rules: p.Rules[:0], ThinBefore: math.MinInt64}
+	*p = tsdb.Policy{OpenDay: openDayAt(now), SizeFloor: t.store.sizeFloor.Load(), Rules: p.Rules[:0], ThinBefore: math.MinInt64}
 	for f := range sample.Family(sample.NumFamilies) {
 		settings := schema.Family(f)
 		family := tsdb.FamilyPolicy{
 			Format:   run.Format{Compression: settings.Compression, Bloom: !settings.NoBloom, InMemory: settings.InMemory},
 			Versions: settings.Versions,
-			Oldest:   t.store.sizeFloor.Load(),
+			Oldest:   p.SizeFloor,
 			RunDays:  mostRunDays,
 		}
 		if ttl := cmp.Or(settings.TTL, schema.Retention, model.Duration(t.store.opts.Retention)); ttl > 0 {
@@ -69,7 +67,9 @@ func (t *Table) Horizon() int64 {
 
 // expire drops the runs that are past their retention or the size limit.
 func (s *Store) expire() error {
-	floorErr := s.raiseSizeFloor()
+	s.expiryMu.Lock()
+	defer s.expiryMu.Unlock()
+	floorErr := s.moveSizeFloor()
 	// Space is freed everywhere before any is spent on a smaller dictionary.
 	shrunk := map[*tsdb.Region]bool{}
 	err := s.eachRegion(func(t *Table, r *tsdb.Region) (err error) {
@@ -82,55 +82,4 @@ func (s *Store) expire() error {
 		}
 		return r.Prune()
 	}))
-}
-
-// walShare is the part of the size limit that is left to the WAL.
-const walShare = 10
-
-// raiseSizeFloor gives up the oldest days of all tables until the rest fit the
-// size limit. All regions lose the same days, so no query sees only some of its
-// series. Today is never given up.
-func (s *Store) raiseSizeFloor() error {
-	limit := s.opts.RetentionSize
-	_, used := s.env.Runs.Usage()
-	if limit == 0 || used <= limit-limit/walShare {
-		return nil
-	}
-	files := map[run.ID]int64{}
-	var runs []*run.Info
-	err := s.eachRegion(func(_ *Table, r *tsdb.Region) error {
-		c, release, err := r.Snapshot()
-		if err != nil {
-			return err
-		}
-		defer release()
-		runs = append(runs, c.Runs...)
-		for _, f := range c.Files() {
-			files[f.ID] = f.Size
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	// Runs that only readers or a compaction still hold are about to go anyway.
-	excess := -(limit - limit/walShare)
-	for _, size := range files {
-		excess += size
-	}
-	slices.SortFunc(runs, func(a, b *run.Info) int { return cmp.Compare(a.Range.Max, b.Range.Max) })
-	floor, today := s.sizeFloor.Load(), rowkey.DayOf(s.clock.read().earliest)
-	for _, info := range runs {
-		_, last := info.Days()
-		if excess <= 0 || last >= today {
-			break
-		}
-		floor, excess = max(floor, (last+1).Start()), excess-files[info.ID]
-		delete(files, info.ID)
-	}
-	if s.sizeFloor.Swap(floor) == floor {
-		return nil
-	}
-	s.opts.Logger.Info("removing the oldest days to stay within the size limit", "before", formatTime(floor), "limit", limit)
-	return s.updateCatalog(func(c *Catalog) { c.SizeFloor, c.SizeLimit = floor, limit })
 }

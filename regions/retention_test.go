@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/prometheus/common/model"
 	"github.com/stretchr/testify/require"
 
@@ -63,6 +64,63 @@ func TestRetentionBySize(t *testing.T) {
 	s.opts.RetentionSize *= 10
 	s.restart()
 	s.write(contents{"m": {at(floor-1, 1)}})
+}
+
+func TestTheSizeLimitCountsOnlyWhatWouldStay(t *testing.T) {
+	fill := func(s *testStore, table string, days int64) {
+		for age := range days {
+			must(must(s.Table(table)).Write(t.Context(), manySeries("m", 0, 100, noon-(age+1)*day).batch(sample.Samples)))
+		}
+		s.flush()
+	}
+	daysKept := func(s *testStore) int { return len(s.read(`m{n="0"}`)[`m{n="0"}`]) / 10 }
+	limitTo := func(s *testStore, percent int64) {
+		s.opts.RetentionSize = s.Status().RunBytes * percent / 90
+		s.restart()
+	}
+
+	t.Run("not what has expired", func(t *testing.T) {
+		s := openManual(t, regions.Options{PreSplit: 1})
+		require.NoError(t, s.CreateTable("dev", regions.Schema{PreSplit: 1}))
+		fill(s, regions.DefaultTable, 20)
+		limitTo(s, 150)
+		fill(s, "dev", 20)
+		require.NoError(t, s.AlterTable("dev", func(schema *regions.Schema) { schema.Retention = model.Duration(time.Hour) }))
+		s.pass(1)
+		require.Equal(t, 20, daysKept(s))
+	})
+	t.Run("not the copies of a split", func(t *testing.T) {
+		var duringCompaction func()
+		s := openManual(t, regions.Options{PreSplit: 1, FS: onNewRun(vfs.NewMem(), &duringCompaction)})
+		fill(s, regions.DefaultTable, 1)
+		limitTo(s, 130)
+		require.NoError(t, s.table().Split(t.Context(), s.table().Regions()[0].ID))
+		duringCompaction = func() { duringCompaction = func() { require.NoError(t, s.Expire()) } }
+		s.compact()
+		require.Nil(t, duringCompaction)
+		require.Equal(t, 1, daysKept(s))
+	})
+	t.Run("single days of a sparse run", func(t *testing.T) {
+		s := openManual(t, regions.Options{PreSplit: 1})
+		fill(s, regions.DefaultTable, 32)
+		limitTo(s, 80)
+		s.pass(2 * hour)
+		require.InDelta(t, 25, daysKept(s), 1)
+		require.Less(t, s.Status().RunBytes, s.opts.RetentionSize)
+
+		s.delete("m", sample.AllTime())
+		s.compact()
+		s.pass(1)
+		s.write(contents{"m": {at(noon-40*day, 1)}}) // there is room again
+	})
+}
+
+func TestTheClockIsRememberedAcrossACrash(t *testing.T) {
+	mem := vfs.NewCrashableMem()
+	s := openManual(t, regions.Options{FS: mem})
+	s.pass(10 * day)
+	s.crash(mem)
+	require.Empty(t, s.Status().Clock)
 }
 
 func TestChurnLevelsOff(t *testing.T) {

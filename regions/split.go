@@ -72,8 +72,8 @@ type loadSample struct {
 
 // splitDue splits the regions that have grown too large or too hot.
 func (s *Store) splitDue(ctx context.Context) (err error) {
-	now, before := s.opts.Now(), s.compactor.loads
-	s.compactor.loads = map[*tsdb.Region]loadSample{}
+	now, before := s.opts.Now(), s.loads
+	s.loads = map[*tsdb.Region]loadSample{}
 	for _, t := range s.Tables() {
 		for _, r := range t.regionList() {
 			stats := r.Stats()
@@ -83,11 +83,11 @@ func (s *Store) splitDue(ctx context.Context) (err error) {
 				hot = seen && float64(stats.SamplesWritten-load.samples) >= float64(s.opts.SplitRate)*elapsed.Seconds()
 				load = loadSample{now, stats.SamplesWritten}
 			}
-			s.compactor.loads[r] = load
+			s.loads[r] = load
 			due := hot && stats.ActiveSeries >= minSplitSeries || stats.RunBytes >= s.opts.SplitSize && stats.Series >= minSplitSeries
 			// Until the hand-over, the daughters' indexes are in memory beside the parent's.
 			fits := stats.IndexBytes < s.memStoreAllowance()/3
-			if due && fits && stats.Damage == "" && r.Span().Width() > 1 {
+			if due && fits && r.DividesEvenly() {
 				err = errors.Join(err, t.Split(ctx, r.ID()))
 			}
 		}

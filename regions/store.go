@@ -32,6 +32,8 @@ type Store struct {
 	lowSpace  atomic.Pointer[error]
 	pressure  pressure
 	compactor compactor
+	loads     map[*tsdb.Region]loadSample // for splitDue alone
+	expiryMu  sync.Mutex
 
 	// Background and admin work runs under closing, and Close waits for it.
 	closing  context.Context
@@ -58,11 +60,7 @@ func (s *Store) do(ctx context.Context, work func(context.Context) error) error 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.closing, cancel)()
-	err := work(ctx)
-	if _, hasClass := errors.AsType[classError](err); err == nil || hasClass {
-		return err
-	}
-	return classError{err, ErrUnavailable}
+	return unavailable(work(ctx))
 }
 
 // Close stops background work, flushes, and releases the directory. If it
@@ -74,7 +72,7 @@ func (s *Store) close() error {
 	s.cancel()
 	s.workMu.Unlock()
 	s.work.Wait()
-	err := errors.Join(s.flushAll(context.Background()), s.updateCatalog(func(*Catalog) {}))
+	err := errors.Join(s.expire(), s.flushAll(context.Background()), s.updateCatalog(func(*Catalog) {}), s.env.Records.Unreserve())
 	return errors.Join(err, s.release())
 }
 
@@ -135,14 +133,18 @@ func (s *Store) flushAll(ctx context.Context) error {
 // without deleted, expired or surplus cells. It returns when that is done.
 func (s *Store) Compact(ctx context.Context) error {
 	return s.do(ctx, func(ctx context.Context) error {
-		return errors.Join(s.flushAll(ctx), s.expire(), s.compactMajor(ctx, true, nil))
+		return errors.Join(s.flushAll(ctx), s.expire(), s.compactMajor(ctx, true))
 	})
 }
 
-// Maintain does all background work that is due. It is for Options.Manual.
+// Maintain does all background work that is due. It is for Options.Manual, and
+// for one caller at a time.
 func (s *Store) Maintain(ctx context.Context) error {
-	return s.do(ctx, func(ctx context.Context) error {
-		return errors.Join(s.flushDue(ctx), s.compactDue(ctx))
+	return s.do(ctx, func(ctx context.Context) (err error) {
+		for _, c := range s.chores() {
+			err = errors.Join(err, c.do(ctx))
+		}
+		return err
 	})
 }
 

@@ -27,6 +27,7 @@ type Table struct {
 	cache   seriesCache
 	changes changeLog
 
+	dropped atomic.Bool
 	adminMu sync.Mutex // held to split or drop
 	// layoutMu is held for reading during a write, so that it lands in regions
 	// that are still the table's.

@@ -52,7 +52,7 @@ func (t *Table) Write(ctx context.Context, b *Batch) (Written, error) {
 		position = t.store.log.Last() // a log that has failed resumes on a sync
 	}
 	if err = errors.Join(err, t.store.log.Sync(position)); err != nil {
-		return Written{}, t.store.writeFailure(err)
+		return Written{}, unavailable(err)
 	}
 	if w.limits.refused && w.limits.clock.doubt != "" {
 		return Written{}, errorOf(ErrUnavailable, "%s, so it cannot judge %w", w.limits.clock.doubt, w.written.Cause)
@@ -89,6 +89,10 @@ func (t *Table) apply(w *writeScratch) (last wal.Position, err error) {
 		}
 		last = position
 		t.cache.learn(w.batch.Series, w.places, write)
+		w.count(write)
+		for _, e := range write.Rejected {
+			w.refuse(int(e.To-e.From), func() error { return t.store.errIndexFull(w.labelsOf(e)) })
+		}
 	}
 	return last, err
 }
@@ -108,7 +112,7 @@ func (w *writeScratch) cut(l *layout) {
 		}
 		write, entry := &w.writes[l.regionOf(place.salt)], memstore.Entry{ID: place.id, From: s.From, To: s.To, Tag: int32(i)}
 		if w.limits.allAccepted {
-			w.add(write, s.Family, entry)
+			add(write, s.Family, entry)
 		} else {
 			w.addAccepted(write, s.Family, entry)
 		}
@@ -136,47 +140,57 @@ func (w *writeScratch) LabelSet(series int32) (set labelset.Set, err error) {
 	return w.spare, err
 }
 
-func (w *writeScratch) add(write *tsdb.Write, family sample.Family, e memstore.Entry) {
-	count := int(e.To - e.From)
-	if count == 0 {
-		return
+// labelsOf is LabelSet for an entry whose labels have passed before.
+func (w *writeScratch) labelsOf(e memstore.Entry) labelset.Set {
+	set, _ := w.LabelSet(e.Tag)
+	return set
+}
+
+func add(write *tsdb.Write, family sample.Family, e memstore.Entry) {
+	if e.From < e.To {
+		write.Entries[family] = append(write.Entries[family], e)
 	}
-	write.Entries[family] = append(write.Entries[family], e)
-	if family == sample.Exemplars {
-		w.written.Exemplars += count
-		return
-	}
-	if kinds := w.batch.Samples.Kinds; len(kinds) > 0 {
-		for _, kind := range kinds[e.From:e.To] {
-			if kind.IsHistogram() {
-				w.written.Histograms++
-				count--
+}
+
+// count adds what a region has taken to w.written.
+func (w *writeScratch) count(write *tsdb.Write) {
+	kinds := w.batch.Samples.Kinds
+	for family, entries := range write.Entries {
+		cells, histograms := 0, 0
+		for _, e := range entries {
+			cells += int(e.To - e.From)
+			for i := e.From; i < e.To && len(kinds) > 0; i++ {
+				if kinds[i].IsHistogram() {
+					histograms++
+				}
 			}
 		}
+		if sample.Family(family) == sample.Exemplars {
+			w.written.Exemplars += cells
+		} else {
+			w.written.Samples += cells - histograms
+			w.written.Histograms += histograms
+		}
 	}
-	w.written.Samples += count
 }
 
 // addAccepted adds the stretches of an entry that lie within the time limits.
 func (w *writeScratch) addAccepted(write *tsdb.Write, family sample.Family, e memstore.Entry) {
-	labels := func() labelset.Set {
-		set, _ := w.LabelSet(e.Tag) // they were valid when their key was cached
-		return set
-	}
+	labels := func() labelset.Set { return w.labelsOf(e) }
 	times := w.batch.Samples.Times
 	accepted := w.limits.of(family, times[e.From:e.To], labels)
 	stretch := e
 	for i := e.From; i < e.To; i++ {
 		if !accepted.Contains(times[i]) {
 			stretch.To = i
-			w.add(write, family, stretch)
+			add(write, family, stretch)
 			stretch.From = i + 1
 			w.limits.refused = true
 			w.refuse(1, func() error { return refusal(labels(), times[i], accepted) })
 		}
 	}
 	stretch.To = e.To
-	w.add(write, family, stretch)
+	add(write, family, stretch)
 }
 
 func (w *writeScratch) refuse(cells int, cause func() error) {

@@ -27,7 +27,7 @@ func (c *Checker) Repair(ctx context.Context, p *Policy) error {
 	}
 	// A compaction copies only the series that the index has.
 	for _, info := range c.withOrphans {
-		if err := r.compact(ctx, job{runs: []*run.Info{info}}, p, nil); err != nil {
+		if err := r.compact(ctx, job{runs: []*run.Info{info}}, Compaction{p, unpaced}); err != nil {
 			return err
 		}
 	}

@@ -102,6 +102,10 @@ func (c *Record) edited(edit func(*Record)) *Record {
 	return &next
 }
 
+func (c *Record) hasTombstoneFor(info *run.Info) bool {
+	return slices.ContainsFunc(c.Tombstones, func(t Tombstone) bool { return t.hidesPartOf(info) })
+}
+
 func (c *Record) removeRuns(gone []*run.Info) {
 	isGone := map[run.ID]bool{}
 	for _, info := range gone {

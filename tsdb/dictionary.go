@@ -64,6 +64,16 @@ func (r *Region) appendSegment(kept []Segment, ix *index.Index, from, to uint32)
 	return append(slices.Clip(kept), Segment{file, r.span, from, int(ids.GetCardinality())}), []run.File{file}, nil
 }
 
+// Prune removes series without samples from the index, if they are many. During a
+// compaction it does nothing.
+func (r *Region) Prune() error {
+	if !r.compactMu.TryLock() {
+		return nil
+	}
+	defer r.compactMu.Unlock()
+	return r.prune(false)
+}
+
 // prune drops the series that no run or MemStore has samples of, and rewrites the
 // dictionary as one segment. That costs a copy of the index, so unless thorough it
 // waits until they are a sixteenth of all. The caller holds compactMu.

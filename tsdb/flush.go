@@ -84,7 +84,7 @@ func (r *Region) writeMemStore(ctx context.Context, v *view, mem *memstore.MemSt
 	if mem.Stats().Samples == 0 {
 		return nil, nil
 	}
-	w := rewrite{sources: r.newSources(v, template.Family, sample.AllTime(), p), template: template, policy: p}
+	w := rewrite{sources: r.newSources(v, template.Family, sample.AllTime(), p), template: template, policy: p, pace: unpaced}
 	w.sources.mems, w.sources.masks = []*memstore.MemStore{mem}, nil
 	mem.WithIDs(func(ids *roaring.Bitmap) { w.ids = ids.Clone() })
 	return w.run(ctx, p.windows(template.Family, mem.Days()))

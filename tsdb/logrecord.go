@@ -1,6 +1,7 @@
 package tsdb
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -145,7 +146,11 @@ func (l *LogRecord) decodeSection(d *fieldReader) error {
 func (r *Region) Replay(position wal.Position, l *LogRecord, now time.Time) error {
 	r.writeMu.Lock()
 	defer r.writeMu.Unlock()
-	if position <= r.view.record.Cut || r.damage != nil {
+	if position <= r.view.record.Cut {
+		return nil
+	}
+	if r.damage != nil {
+		r.writer.skipped = cmp.Or(r.writer.skipped, position)
 		return nil
 	}
 	defer r.account()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb/run"
 	"github.com/halitedb/halite/tsdb/sample"
 )
@@ -12,6 +13,7 @@ import (
 type job struct {
 	runs  []*run.Info
 	major bool
+	last  rowkey.Day // of a major job
 }
 
 // A cluster is runs whose days are connected, by overlapping or by belonging in
@@ -52,16 +54,17 @@ func (p *Policy) clusters(c *Record, family sample.Family) []cluster {
 //
 // Runs are merged in tiers, threshold of one level at a time, so that a sample is
 // rewritten once for each level and not once for each flush.
-func (p *Policy) planMinor(c *Record, threshold, blocking int) (job, bool) {
+func (p *Policy) planMinor(c *Record, threshold, blocking int, unreadable []run.ID) (job, bool) {
+	isUnreadable := func(info *run.Info) bool { return slices.Contains(unreadable, info.ID) }
 	for family := range sample.Family(sample.NumFamilies) {
 		for _, cl := range p.clusters(c, family) {
 			if len(cl.runs) < threshold {
 				continue
 			}
-			if tier := fullTier(cl.runs, threshold); tier != nil {
+			if tier := fullTier(cl.runs, threshold, isUnreadable); tier != nil {
 				return job{runs: tier}, true
 			}
-			if depth(cl.runs) >= max(threshold, blocking/2) {
+			if depth(cl.runs) >= max(threshold, blocking/2) && !slices.ContainsFunc(cl.runs, isUnreadable) {
 				return job{runs: cl.runs}, true
 			}
 		}
@@ -71,12 +74,12 @@ func (p *Policy) planMinor(c *Record, threshold, blocking int) (job, bool) {
 
 // fullTier finds at least threshold runs with the same days and level, and with
 // no other run of those days between them in age.
-func fullTier(runs []*run.Info, threshold int) []*run.Info {
+func fullTier(runs []*run.Info, threshold int, isUnreadable func(*run.Info) bool) []*run.Info {
 	for i, oldest := range runs {
 		var tier []*run.Info
 		w := windowOf(oldest)
 		for _, info := range runs[i:] {
-			if other := windowOf(info); other == w && info.Level == oldest.Level {
+			if other := windowOf(info); other == w && info.Level == oldest.Level && !isUnreadable(info) {
 				tier = append(tier, info)
 			} else if other.overlaps(w) {
 				break
@@ -98,10 +101,17 @@ func (p *Policy) planMajor(c *Record, force bool) (jobs []job) {
 				continue
 			}
 			outdated := slices.ContainsFunc(cl.runs, func(info *run.Info) bool { return p.isOutdated(c, info, force) })
-			scattered := len(cl.runs) > 1 && (force || !hasOnlyStragglers(cl.runs))
-			if outdated || scattered || cl.windows > 1 {
-				jobs = append(jobs, job{runs: cl.runs, major: true})
+			j := job{runs: cl.runs, major: true, last: cl.last}
+			switch {
+			case outdated || cl.windows > 1:
+			case !force && hasOnlyStragglers(cl.runs):
+				if j.runs = cl.runs[1:]; len(j.runs) < 2 {
+					continue
+				}
+			case len(cl.runs) == 1:
+				continue
 			}
+			jobs = append(jobs, j)
 		}
 	}
 	return jobs
@@ -113,17 +123,18 @@ func (p *Policy) isOutdated(c *Record, info *run.Info, force bool) bool {
 		slices.ContainsFunc(p.Rules, func(rule Rule) bool { return info.Range.Contains(rule.Oldest) })
 	return info.Span != c.Span ||
 		info.Policy != p.fingerprint(info) ||
-		info.Thinned < p.thinning(info.Family, windowOf(info)) ||
+		info.AllThinned < p.thinning(info.Family, windowOf(info)) ||
+		info.Range.Min < p.SizeFloor ||
 		force && partlyExpired ||
-		slices.ContainsFunc(c.Tombstones, func(t Tombstone) bool { return t.hidesPartOf(info) })
+		c.hasTombstoneFor(info)
 }
 
-// hasOnlyStragglers reports that runs are one large one and a few late samples,
+// hasOnlyStragglers reports that runs are a large one and then a few late samples,
 // for which rewriting it would cost far more than it saves.
 func hasOnlyStragglers(runs []*run.Info) bool {
-	var total, largest int64
-	for _, info := range runs {
-		total, largest = total+info.Samples, max(largest, info.Samples)
+	var late int64
+	for _, info := range runs[1:] {
+		late += info.Samples
 	}
-	return len(runs) <= 3 && largest >= denseDaySamples && (total-largest)*64 < largest
+	return runs[0].Samples >= denseDaySamples && late*64 < runs[0].Samples
 }

@@ -1,6 +1,7 @@
 package tsdb
 
 import (
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,7 +12,7 @@ import (
 )
 
 func testPolicy(openDay rowkey.Day) *Policy {
-	p := &Policy{OpenDay: openDay}
+	p := &Policy{OpenDay: openDay, SizeFloor: math.MinInt64}
 	for f := range p.Families {
 		p.Families[f].RunDays = 4
 	}
@@ -48,14 +49,20 @@ func sequences(jobs ...job) (all [][]uint64) {
 func TestMinorCompactionNeverMergesAcrossARun(t *testing.T) {
 	p := testPolicy(100)
 	one, other, both := [3]int64{1, 1, 1}, [3]int64{2, 2, 1}, [3]int64{1, 2, 1}
-	j, due := p.planMinor(recordOf(p, one, other, one, one), 3, 100)
+	j, due := p.planMinor(recordOf(p, one, other, one, one), 3, 100, nil)
 	require.True(t, due)
 	require.Equal(t, [][]uint64{{0, 2, 3}}, sequences(j))
 
-	_, due = p.planMinor(recordOf(p, one, both, one, one), 3, 100)
+	_, due = p.planMinor(recordOf(p, one, both, one, one), 3, 100, nil)
 	require.False(t, due)
-	j, _ = p.planMinor(recordOf(p, one, both, one, one), 3, 8)
+	j, _ = p.planMinor(recordOf(p, one, both, one, one), 3, 8, nil)
 	require.Equal(t, [][]uint64{{0, 1, 2, 3}}, sequences(j), "unless it takes that run in too")
+}
+
+func TestStragglersAreMergedWithEachOther(t *testing.T) {
+	p := testPolicy(3)
+	c := recordOf(p, [3]int64{1, 1, denseDaySamples}, [3]int64{1, 1, 5}, [3]int64{1, 1, 5})
+	require.Equal(t, [][]uint64{{1, 2}}, sequences(p.planMajor(c, false)...))
 }
 
 func TestMajorCompactionSparesLargeRunsWithStragglers(t *testing.T) {

@@ -19,6 +19,9 @@ type Policy struct {
 	Rules    []Rule
 	// OpenDay is the first day that still expects samples.
 	OpenDay rowkey.Day
+	// SizeFloor is the part of each family's Oldest that is there to free disk
+	// space, so a run that it cuts is rewritten without waiting for the rest.
+	SizeFloor int64
 	// Days that end before ThinBefore are downsampled, if ThinInterval is set.
 	ThinBefore   int64
 	ThinInterval time.Duration

@@ -44,8 +44,14 @@ type Region struct {
 	damage error
 
 	compactMu sync.Mutex // held by whatever removes runs
-	flushMu   sync.Mutex // held by whatever adds runs, tombstones or dictionary segments
-	commitMu  sync.Mutex
+	// unreadable lists the runs that minor compactions have failed on, and now
+	// leave to the major ones. Like the next field, it is guarded by compactMu.
+	unreadable []run.ID
+	// expiryUncommitted says that the stored record names runs that are deleted.
+	expiryUncommitted bool
+
+	flushMu  sync.Mutex // held by whatever adds runs, tombstones or dictionary segments
+	commitMu sync.Mutex
 
 	// writeMu makes the order of the WAL that of the MemStore.
 	writeMu sync.Mutex
@@ -55,7 +61,9 @@ type Region struct {
 		// yet in the WAL, which refused the record that had them.
 		unlogged []byte
 		// pruned says that series have left the index, so callers' ids may be dead.
-		pruned       bool
+		pruned bool
+		// skipped is the first WAL record that a damaged region could not replay.
+		skipped      wal.Position
 		samples      int64 // written since the region was opened
 		frozenSeries int   // in the MemStore that was frozen last
 

@@ -17,10 +17,6 @@ import (
 // windowsPerPass bounds the files that a rewrite has open, and their buffers.
 const windowsPerPass = 16
 
-// A Pacer slows background work down. It is called often, with the bytes
-// written since its last call.
-type Pacer func(ctx context.Context, written int) error
-
 // A rewrite copies sources into new runs, one for each window that has samples.
 // Flushes and compactions differ only in their sources.
 type rewrite struct {
@@ -29,7 +25,7 @@ type rewrite struct {
 	template run.Info
 	policy   *Policy
 	thin     bool
-	pace     Pacer
+	pace     func(ctx context.Context, written int) error
 
 	// Of the current pass.
 	windows []window
@@ -76,7 +72,8 @@ func (w *rewrite) pass(ctx context.Context, rows []part, written []*run.Info) (_
 	for _, window := range w.windows {
 		info := w.template
 		if w.thin {
-			info.Thinned = max(info.Thinned, w.policy.thinning(family, window))
+			interval := w.policy.thinning(family, window)
+			info.Thinned, info.AllThinned = max(info.Thinned, interval), max(info.AllThinned, interval)
 		}
 		w.writers = append(w.writers, w.sources.store.NewWriter(info, w.policy.Families[family].Format, window.first, window.last))
 	}
@@ -118,7 +115,7 @@ func (w *rewrite) copyRow(ctx context.Context, row part) error {
 		}
 		for _, writer := range w.writers {
 			written, err := writer.EndPage(row.hash, bound)
-			if err == nil && w.pace != nil {
+			if err == nil {
 				err = w.pace(ctx, written)
 			}
 			if err != nil {
@@ -140,10 +137,7 @@ func (w *rewrite) copyPage(ctx context.Context, sc *scanner, page part) error {
 		}
 		next++
 		w.copySeries(s, starts)
-		if w.pace != nil {
-			return w.pace(ctx, 0)
-		}
-		return nil
+		return w.pace(ctx, 0)
 	})
 }
 

@@ -75,6 +75,13 @@ func (sc *scanner) close() ScanStats {
 	return stats
 }
 
+// expect makes room for long series at once, which growing would copy five times.
+func (sc *scanner) expect(samples int) {
+	samples += samples / 16
+	sc.values.Values = slices.Grow(sc.values.Values[:0], samples)
+	sc.timeline.times = slices.Grow(sc.timeline.times[:0], samples)
+}
+
 // scan visits the series of a part, in the given order or, if that is nil, the
 // one that is cheapest.
 func (sc *scanner) scan(ctx context.Context, p part, order []uint32, visit func(*Series) error) error {

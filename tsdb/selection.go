@@ -125,6 +125,7 @@ func (s *Selection) Scan(ctx context.Context, n int, visit func(*Series) error) 
 	if s.latest {
 		err = sc.scanLatest(ctx, s.parts[n], visit)
 	} else {
+		sc.expect(int(s.cost / int64(s.Len())))
 		err = sc.scan(ctx, s.parts[n], nil, visit)
 	}
 	stats := sc.close()

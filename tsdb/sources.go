@@ -85,16 +85,11 @@ func (r *Region) acquireSources(family sample.Family, within sample.Range, p *Po
 			skipped++
 		}
 	}
-	if len(s.runs) > 0 {
-		err = s.store.Acquire(filesOf(s.runs)...)
-	}
-	return s, skipped, err
+	return s, skipped, s.store.Acquire(filesOf(s.runs)...)
 }
 
 func (s *sources) release() {
-	if len(s.runs) > 0 {
-		s.store.Release(filesOf(s.runs)...)
-	}
+	s.store.Release(filesOf(s.runs)...)
 	s.runs = nil
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/record"
 )
 
@@ -62,6 +63,26 @@ func (r *Region) Split(ctx context.Context, ids [2]uint64, p *Policy, table Publ
 		return daughters
 	})
 	return nil
+}
+
+// DividesEvenly reports whether a split would leave each daughter with a fair part
+// of the series, as a sample of them shows. Series with one salt cannot be parted.
+func (r *Region) DividesEvenly() bool {
+	const samples, leastShare = 256, 8
+	ix := r.currentView().index
+	ids := ix.All()
+	var lower int
+	var set labelset.Set
+	for i := range uint64(samples) {
+		id, err := ids.Select(uint32(i * ids.GetCardinality() / samples))
+		if err != nil {
+			return false
+		}
+		if set = ix.AppendSet(set[:0], id); r.span.Halves()[0].Contains(set.Salt()) {
+			lower++
+		}
+	}
+	return min(lower, samples-lower) >= samples/leastShare
 }
 
 func (r *Region) handOver(daughters [2]*Region, copied *roaring.Bitmap) {

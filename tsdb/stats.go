@@ -40,13 +40,17 @@ type runSummary struct {
 	thinned time.Duration
 }
 
+// share returns the region's part of a file, which an ancestor may have written.
+func (c *Record) share(size int64, writer rowkey.Span) int64 {
+	return size / int64(writer.Width()/c.Span.Width())
+}
+
 func summarize(c *Record) (s runSummary) {
-	share := func(size int64, writer rowkey.Span) int64 { return size / int64(writer.Width()/c.Span.Width()) }
 	for _, segment := range c.Dictionary {
-		s.bytes += share(segment.Size, segment.Span)
+		s.bytes += c.share(segment.Size, segment.Span)
 	}
 	for _, info := range c.Runs {
-		s.bytes += share(info.Size, info.Span)
+		s.bytes += c.share(info.Size, info.Span)
 		s.thinned = max(s.thinned, info.Thinned)
 	}
 	for f := range sample.Family(sample.NumFamilies) {
@@ -75,7 +79,7 @@ func (r *Region) Stats() Stats {
 		UnflushedSince: v.mems[0].since,
 	}
 	if r.damage != nil {
-		s.Damage, s.Unflushed = r.damage.Error(), v.record.Cut+1
+		s.Damage, s.Unflushed = r.damage.Error(), w.skipped
 	}
 	return s
 }
@@ -85,3 +89,31 @@ func (r *Region) RunDepth() int { return r.currentView().summary.depth }
 
 // Thinned returns Stats().Thinned without waiting for writers.
 func (r *Region) Thinned() time.Duration { return r.currentView().summary.thinned }
+
+// A Footprint estimates the disk space that regions need for what has not expired.
+type Footprint struct {
+	Bytes int64
+	Days  map[rowkey.Day]int64 // the part of Bytes that each day's samples take
+	// HasRemnants says that some run still has samples from before the size floor.
+	HasRemnants bool
+}
+
+// AddFootprint adds the region to f.
+func (r *Region) AddFootprint(f *Footprint, p *Policy) {
+	if f.Days == nil {
+		f.Days = map[rowkey.Day]int64{}
+	}
+	c := r.currentView().record
+	for _, segment := range c.Dictionary {
+		f.Bytes += c.share(segment.Size, segment.Span)
+	}
+	for _, info := range c.Runs {
+		first, last := info.Days()
+		oldest, daily := p.Families[info.Family].Oldest, c.share(info.Size, info.Span)/int64(last-first+1)
+		f.HasRemnants = f.HasRemnants || info.Range.Min < p.SizeFloor
+		for day := max(first, rowkey.DayOf(oldest)); day <= last && info.Range.Max >= oldest; day++ {
+			f.Days[day] += daily
+			f.Bytes += daily
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/halitedb/halite/tsdb/labelset"
@@ -22,8 +23,10 @@ type Write struct {
 	Entries [sample.NumFamilies][]memstore.Entry
 	Samples *sample.Column
 	Labels  Labeler
-	// NoNewSeries makes a write with a series that the region lacks fail with ErrNewSeries.
+	// NoNewSeries leaves out the series that the region lacks. Their entries move
+	// from Entries to Rejected.
 	NoNewSeries bool
+	Rejected    []memstore.Entry
 
 	// Resolved lists the entries whose ID the region set.
 	Resolved []memstore.Entry
@@ -42,7 +45,7 @@ func (w *Write) Reset() {
 	for f := range w.Entries {
 		w.Entries[f] = w.Entries[f][:0]
 	}
-	w.Samples, w.Labels, w.Resolved = nil, nil, w.Resolved[:0]
+	w.Samples, w.Labels, w.Resolved, w.Rejected = nil, nil, w.Resolved[:0], w.Rejected[:0]
 }
 
 // IsEmpty reports that w has no entry.
@@ -55,9 +58,7 @@ func (w *Write) IsEmpty() bool {
 	return true
 }
 
-// Errors of Write.
 var (
-	ErrNewSeries    = errors.New("no new series can be added")
 	errOutOfIDs     = errors.New("the region has given out all its series ids")
 	errMemStoreFull = errors.New("the region's MemStore is full")
 )
@@ -88,9 +89,12 @@ func (r *Region) Write(w *Write, now time.Time) (wal.Position, error) {
 }
 
 func (r *Region) log(w *Write) (wal.Position, error) {
-	for _, entries := range w.Entries {
+	for f, entries := range w.Entries {
 		if err := r.resolve(w, entries); err != nil {
 			return 0, err
+		}
+		if len(w.Rejected) > 0 {
+			w.Entries[f] = slices.DeleteFunc(entries, func(e memstore.Entry) bool { return e.ID == UnknownID })
 		}
 	}
 	w.record = appendLogRecord(w.record[:0], Address{r.table, r.span}, w)
@@ -113,7 +117,8 @@ func (r *Region) resolve(w *Write, entries []memstore.Entry) error {
 		switch {
 		case found:
 		case w.NoNewSeries:
-			return ErrNewSeries
+			e.ID, w.Rejected = UnknownID, append(w.Rejected, *e)
+			continue
 		case r.writer.nextID == UnknownID:
 			return errOutOfIDs
 		default:

@@ -25,6 +25,10 @@ type chain struct {
 	first, end address
 	room       uint8 // bytes from end to the last chunk's link
 	chunks     uint8 // counted until chunks stop growing
+
+	// These describe the stream in the chain, and fit here without making a head larger.
+	unordered bool // some write was not later than the one before
+	hasBlobs  bool
 }
 
 // payloadSize returns how many bytes chunk n of a chain holds.

@@ -17,13 +17,17 @@ import (
 // 32 bits, and the rest is room for one last batch.
 const MaxSize = 3 << 30
 
-const headsPerPage = 512
+const (
+	headsPerPage = 512
+	// decodedBytes is the memory that reading takes for each sample of a series. A
+	// constant series is next to nothing until then, so the longest one is charged for it.
+	decodedBytes = 64
+)
 
 type head struct {
 	stream.Encoder
 	chain
-	unordered bool // some write was not later than the one before
-	hasBlobs  bool
+	samples uint32
 }
 
 // An Entry says that a stretch of a column belongs to a series.
@@ -45,12 +49,13 @@ type Stats struct {
 type MemStore struct {
 	mu sync.RWMutex
 
-	slots idtable.Table // from a series id to its head's number plus one
-	ids   roaring.Bitmap
-	heads []*[headsPerPage]head
-	arena arena
-	base  int64 // of every stream
-	stats Stats
+	slots   idtable.Table // from a series id to its head's number plus one
+	ids     roaring.Bitmap
+	heads   []*[headsPerPage]head
+	arena   arena
+	base    int64 // of every stream
+	stats   Stats
+	longest uint32 // the most samples in one series
 
 	days    map[rowkey.Day]int64 // samples in each day
 	scratch []byte
@@ -85,6 +90,8 @@ func (m *MemStore) Append(entries []Entry, c *sample.Column) int64 {
 			}
 		}
 		count += int64(len(times))
+		h.samples += uint32(len(times))
+		m.longest = max(m.longest, h.samples)
 		if len(c.Blobs) > 0 {
 			h.hasBlobs = h.hasBlobs || anyBlob(c.Kinds[e.From:e.To])
 		}
@@ -95,7 +102,7 @@ func (m *MemStore) Append(entries []Entry, c *sample.Column) int64 {
 	m.countDays(entries, c.Times, bounds, count)
 	m.stats.Samples += count
 	m.stats.Range = m.stats.Range.Union(bounds)
-	m.stats.Bytes = m.arena.size() + m.slots.Size() + int64(len(m.heads))*headsPerPage*int64(unsafe.Sizeof(head{}))
+	m.stats.Bytes = int64(m.longest)*decodedBytes + m.arena.size() + m.slots.Size() + int64(len(m.heads))*headsPerPage*int64(unsafe.Sizeof(head{}))
 	return count
 }
 

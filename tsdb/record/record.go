@@ -16,6 +16,7 @@ import (
 	"io/fs"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -23,6 +24,8 @@ import (
 const (
 	version      = 1
 	headerFormat = "halite-record %d %08x\n"
+	reserveName  = "reserve.tmp"
+	reserveBytes = 1 << 20
 	tempSuffix   = ".tmp"
 )
 
@@ -66,7 +69,8 @@ type Dir struct {
 	fs   vfs.FS
 	path string
 
-	mu sync.Mutex
+	mu       sync.Mutex
+	reserved bool
 	// uncertain is the record that a failed Write may have replaced, with the
 	// contents that callers still believe it has; nil contents mean no file.
 	uncertain struct {
@@ -106,10 +110,41 @@ func (d *Dir) Write(name string, v any) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err = d.replace(name, file); errors.Is(err, ErrUncertain) {
+	err = d.replace(name, file)
+	if errors.Is(err, syscall.ENOSPC) && !errors.Is(err, ErrUncertain) && d.reserved && d.unreserve() == nil {
+		err = d.replace(name, file)
+	}
+	if errors.Is(err, ErrUncertain) {
 		d.uncertain.name, d.uncertain.contents = name, old
 	}
 	return err
+}
+
+// Reserve sets aside space, unless it has already, for a Write that meets a full
+// disk. The records that free space, such as a shorter retention, need it then.
+func (d *Dir) Reserve() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.reserved {
+		return nil
+	}
+	d.reserved = true // even in part, it is there to be removed
+	return d.create(d.fs.PathJoin(d.path, reserveName), make([]byte, reserveBytes))
+}
+
+// Unreserve gives the reserved space back.
+func (d *Dir) Unreserve() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.unreserve()
+}
+
+func (d *Dir) unreserve() error {
+	if !d.reserved {
+		return nil
+	}
+	d.reserved = false
+	return d.fs.RemoveAll(d.fs.PathJoin(d.path, reserveName))
 }
 
 func (d *Dir) undo() error {
@@ -132,6 +167,9 @@ func (d *Dir) Sweep(keep func(name string) bool) error {
 	}
 	names, err := d.fs.List(d.path)
 	for _, name := range names {
+		if name == reserveName && d.reserved {
+			continue
+		}
 		if strings.HasSuffix(name, tempSuffix) || !keep(name) {
 			err = errors.Join(err, d.fs.Remove(d.fs.PathJoin(d.path, name)))
 		}
@@ -148,16 +186,21 @@ func (d *Dir) contents(name string) ([]byte, error) {
 	return b, errors.Join(err, f.Close())
 }
 
-func (d *Dir) replace(name string, contents []byte) error {
-	path := d.fs.PathJoin(d.path, name)
-	f, err := d.fs.Create(path+tempSuffix, vfs.WriteCategoryUnspecified)
+func (d *Dir) create(path string, contents []byte) error {
+	f, err := d.fs.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}
 	if _, err = f.Write(bytes.Clone(contents)); err == nil { // Write may scribble on its argument
 		err = f.Sync()
 	}
-	if err = errors.Join(err, f.Close()); err != nil {
+	return errors.Join(err, f.Close())
+}
+
+func (d *Dir) replace(name string, contents []byte) error {
+	path := d.fs.PathJoin(d.path, name)
+	err := d.create(path+tempSuffix, contents)
+	if err != nil {
 		return err
 	}
 	if err = d.fs.Rename(path+tempSuffix, path); err == nil {

@@ -2,6 +2,7 @@ package record
 
 import (
 	"errors"
+	"syscall"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -45,6 +46,22 @@ func TestAFailedWriteNeverComesIntoForceLater(t *testing.T) {
 		require.Equal(t, "old", got)
 	}
 	require.True(t, sawUncertain)
+}
+
+func TestTheReserveMakesRoomForAWrite(t *testing.T) {
+	mem, full := vfs.NewMem(), false
+	dir := NewDir(errorfs.Wrap(mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if _, err := mem.Stat(reserveName); full && err == nil && op.Kind == errorfs.OpFileWrite {
+			return syscall.ENOSPC
+		}
+		return nil
+	})), "")
+	require.NoError(t, dir.Reserve())
+	require.NoError(t, dir.Sweep(func(string) bool { return true }))
+	_, err := mem.Stat(reserveName)
+	require.NoError(t, err)
+	full = true
+	require.NoError(t, dir.Write("a", 1))
 }
 
 func FuzzDecode(f *testing.F) {

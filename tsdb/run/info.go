@@ -52,11 +52,13 @@ type Info struct {
 	Seq uint64 `json:"seq"`
 	// Clean is the sequence number through which tombstones have been applied.
 	Clean uint64 `json:"clean"`
-	// Level counts the minor compactions that the samples have been through.
+	// Level counts the compactions that the samples have been through.
 	Level int `json:"level,omitzero"`
 	// Policy is a fingerprint of the settings under which the run was written.
-	Policy  uint32        `json:"policy"`
-	Thinned time.Duration `json:"thinned,omitzero"` // the downsampling interval
+	Policy uint32 `json:"policy"`
+	// Some samples are downsampled to the interval Thinned, and all to at least AllThinned.
+	Thinned    time.Duration `json:"thinned,omitzero"`
+	AllThinned time.Duration `json:"allThinned,omitzero"`
 }
 
 // Days returns the first and last day that the run has samples in.

@@ -54,6 +54,9 @@ func (s *Store) Close() error { return s.pebble.close() }
 // not. It does not look at the files: damage shows when they are read. Only one
 // caller at a time may acquire a file that has no reference yet.
 func (s *Store) Acquire(list ...File) error {
+	if len(list) == 0 {
+		return nil
+	}
 	var fresh []File
 	s.mu.Lock()
 	for _, f := range list {
@@ -77,6 +80,9 @@ func (s *Store) Acquire(list ...File) error {
 // Release gives back references. A run is deleted with its last one, so a commit
 // record holds one for as long as it names the run.
 func (s *Store) Release(list ...File) {
+	if len(list) == 0 {
+		return
+	}
 	var unused []ID
 	s.mu.Lock()
 	for _, f := range list {

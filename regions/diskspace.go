@@ -1,0 +1,33 @@
+package regions
+
+import "fmt"
+
+// checkSpace stops writes a little before the disk is full, which leaves room for
+// the flush that frees the WAL.
+func (s *Store) checkSpace() {
+	const marginBytes, mostMarginShare = 64 << 20, 20
+	usage, err := s.opts.FS.GetDiskUsage(s.opts.Dir)
+	if err != nil {
+		return
+	}
+	var trouble *error
+	if usage.AvailBytes < min(marginBytes, usage.TotalBytes/mostMarginShare) {
+		trouble = new(fmt.Errorf("read-only: the disk is full, with %d KiB free", usage.AvailBytes>>10))
+	} else if err := s.env.Records.Reserve(); err != nil {
+		s.opts.Logger.Warn("could not set aside space for commit records", "err", err)
+	}
+	switch before := s.lowSpace.Swap(trouble); {
+	case before == nil && trouble != nil:
+		s.opts.Logger.Error("writes are refused until space is freed", "err", *trouble)
+	case before != nil && trouble == nil:
+		s.opts.Logger.Info("the disk has room again")
+	}
+}
+
+// diskTrouble returns why the disk takes no writes, if it does not.
+func (s *Store) diskTrouble() error {
+	if low := s.lowSpace.Load(); low != nil {
+		return *low
+	}
+	return s.log.Stats().Failing
+}
