@@ -211,6 +211,13 @@ func TestOperations(t *testing.T) {
 	s.ok("clock", "confirm")
 }
 
+func TestDeleteRefusesAnEmptyTableName(t *testing.T) {
+	s := newShell(t, server.Options{})
+	s.Write("m", at(1, 7))
+	s.fails(exitUsage, "--table is empty", "delete", "m", "--table", "")
+	s.Query("m", 1).Is(200, `"7"`)
+}
+
 func TestListAndKillQueries(t *testing.T) {
 	s := newShell(t, server.Options{})
 	// Each of the 10,000 steps goes over a window of 100,000 points.

@@ -3,10 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/halitedb/halite/query/promapi"
 	"github.com/halitedb/halite/regions"
@@ -74,6 +78,15 @@ type deleteCommand struct {
 func (*deleteCommand) Help() string {
 	return `The samples are gone from answers at once, and from disk after the next major compaction ("halite compact"). ` +
 		`Samples that are written later are kept, whatever their time.`
+}
+
+// Validate keeps an unset shell variable from turning a delete on the table default.
+func (c *deleteCommand) Validate(parsed *kong.Context) error {
+	isTableFlag := func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == "table" }
+	if c.Table == "" && slices.ContainsFunc(parsed.Path, isTableFlag) {
+		return errors.New("--table is empty: name a table, or leave the flag out for the one named default")
+	}
+	return nil
 }
 
 func (c *deleteCommand) Run(ctx context.Context, console console) error {
