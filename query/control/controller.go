@@ -80,6 +80,7 @@ type Request struct {
 	Table   string
 	Client  string
 	Text    string // the expression or the selectors
+	Bytes   int64  // that the request holds already, which count even while it waits
 	Start   time.Time
 	End     time.Time
 	Step    time.Duration
@@ -105,7 +106,11 @@ func (c *Controller) Start(ctx context.Context, req Request) (context.Context, *
 	c.mu.running[q.id] = q
 	c.mu.Unlock()
 
-	if err := q.moveTo(small); err != nil {
+	err := q.Reserve(req.Bytes)
+	if err == nil {
+		err = q.moveTo(small)
+	}
+	if err != nil {
 		q.Finish(err)
 		return nil, nil, err
 	}

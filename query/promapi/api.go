@@ -142,14 +142,21 @@ type call struct {
 	cleanups []func()       // run once the reply is sent
 }
 
-// start puts the call under the server's limits, and waits for its turn.
-func (c *call) start(req control.Request) error {
+// start puts the call under the server's limits, waits for its turn, and makes room to parse the texts.
+func (c *call) start(req control.Request, texts ...string) error {
 	req.Table, req.Client = c.table.Name(), c.request.RemoteAddr
+	req.Bytes = int64(len(c.request.URL.RawQuery)) + max(c.request.ContentLength, 0) + c.params.size()
 	ctx, query, err := c.api.control.Start(c.ctx, req)
-	if err == nil {
-		c.ctx, c.query = ctx, query
+	if err != nil {
+		return err
 	}
-	return err
+	c.ctx, c.query = ctx, query
+	for _, text := range texts {
+		if err := c.reserveForText(text); err != nil {
+			return fmt.Errorf("parsing the query and its regular expressions: %w", err)
+		}
+	}
+	return nil
 }
 
 func (c *call) serve(w http.ResponseWriter, answer endpoint) {

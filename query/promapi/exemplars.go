@@ -30,7 +30,7 @@ func exemplars(c *call) (reply, error) {
 	if p.check("query", checkComplexity(text)); p.err != nil {
 		return reply{}, p.err
 	}
-	if err := c.start(control.Request{Kind: "query_exemplars", Text: text, Start: start, End: end}); err != nil {
+	if err := c.start(control.Request{Kind: "query_exemplars", Text: text, Start: start, End: end}, text); err != nil {
 		return reply{}, err
 	}
 	expr, err := c.api.parser.ParseExpr(text)

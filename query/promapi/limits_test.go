@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -126,6 +127,56 @@ func TestMemoryLimitOnEveryEndpoint(t *testing.T) {
 	}
 	h.data(`label/host/values?limit=10`)
 	h.data(`series?match[]=m_total`) // streamed from the index
+}
+
+func TestParsingCountsAgainstTheMemoryLimit(t *testing.T) {
+	h := newHarness(t, Options{QueryMemory: 4 << 20})
+	repeats := strings.Repeat("[a-z]{1000}", 100)
+	for _, path := range []string{
+		`query?query={a=~"` + repeats + `"}`,
+		"query?query=m{a!~ # why\n'" + repeats + "'}",
+		`query?query=label_replace(m, "a", "", "b", ("` + repeats + `"))`,
+		`query?query={` + strings.Repeat(`a=~"x.+",`, 2000) + `}`,
+		`query?query=sum by (` + strings.Repeat("a,", 50_000) + `) (m)`,
+		`query_range?start=0&end=9&step=1&query={a=~"` + repeats + `"}`,
+		`query_exemplars?query={a=~"` + repeats + `"}`,
+		"series?match[]=m # why&match[]={a=~`" + strings.Repeat(`\pL`, 200) + "`}",
+		`labels?match[]={a=~"` + repeats + `"}`,
+	} {
+		a := h.get(path)
+		require.Equal(t, http.StatusUnprocessableEntity, a.status, "%.60s", path)
+		require.Contains(t, a.Error, "regular expressions: query needs more than the memory limit of 4.0 MiB")
+	}
+	h.data(`query?query={a="` + repeats + `"}`)
+	h.data(`query?query={a=~"` + strings.Repeat("host-1|", 5000) + `x"}`)
+	h.data(`query?query={a=~"[0-9a-f]{64}", b=~"\\pL+"}`)
+}
+
+func TestQueuedRequestsCountAgainstTheMemoryLimit(t *testing.T) {
+	h := newHarness(t, Options{Memory: 1 << 20, Concurrency: 1})
+	release := h.occupy()
+	path := "query?query=1&padding=" + strings.Repeat("x", 300<<10)
+	first := h.background(h.request(http.MethodPost, path))
+	h.awaitQueries("queued")
+	a := h.do(h.request(http.MethodPost, path+"&timeout=30s"))
+	release()
+	require.Contains(t, a.Error, "for all queries together")
+	require.Equal(t, http.StatusOK, (<-first).status)
+}
+
+func TestTimesThatTheEngineWouldMistakeAreRefused(t *testing.T) {
+	h := newHarness(t, Options{})
+	for _, path := range []string{
+		`query?query=time()&time=1798878661301`,
+		`query?query=time()&time=-1e300`,
+		`query_range?query=time()&start=-1798878661301&end=-1798878661300&step=1`,
+		`query_range?query=time()&start=0&end=1e10&step=1y`,
+	} {
+		a := h.get(path)
+		require.Equal(t, http.StatusBadRequest, a.status, path)
+		require.Contains(t, a.Error, "seconds, not milliseconds")
+	}
+	require.Contains(t, h.data(`query?query=time()&time=2261-12-31T00:00:00Z`), `"9214560000"`)
 }
 
 func TestHugeSubqueryIsRefusedBeforeItsStepsAreAllocated(t *testing.T) {

@@ -41,7 +41,7 @@ func startLookup(c *call, kind string) (lookup, error) {
 	if p.check("match[]", checkLength(len(text))); p.err != nil {
 		return l, p.err
 	}
-	if err := c.start(control.Request{Kind: kind, Text: text, Start: start, End: end}); err != nil {
+	if err := c.start(control.Request{Kind: kind, Text: text, Start: start, End: end}, p.form["match[]"]...); err != nil {
 		return l, err
 	}
 	selectors, err := parseSelectors(c.api.parser, p.form["match[]"])

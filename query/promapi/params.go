@@ -53,6 +53,16 @@ func formError(err error) error {
 
 func (p *params) text(name string) string { return p.form.Get(name) }
 
+// size returns the bytes of all parameters, unknown ones included.
+func (p *params) size() (bytes int64) {
+	for name, values := range p.form {
+		for _, value := range values {
+			bytes += int64(len(name) + len(value) + stringBytes)
+		}
+	}
+	return bytes
+}
+
 // refuse records that the request is bad, if err is not nil.
 func (p *params) refuse(err error) {
 	if p.err == nil && err != nil {
@@ -97,6 +107,13 @@ func (p *params) optionalTime(name string, otherwise time.Time) time.Time {
 		p.check(name, fmt.Errorf("invalid time value for '%s': %w", name, err))
 	}
 	return t
+}
+
+// checkEvaluable refuses a time that the engine, which counts in nanoseconds, would take for another.
+func (p *params) checkEvaluable(name string, t time.Time) {
+	if !time.Unix(0, t.UnixNano()).Equal(t) {
+		p.check(name, fmt.Errorf("%.40q is outside the years 1678 to 2261; a number is read as seconds, not milliseconds", p.text(name)))
+	}
 }
 
 // timeout returns 0 if none is given.

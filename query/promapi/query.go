@@ -42,6 +42,7 @@ type evaluation struct {
 func instantQuery(c *call) (reply, error) {
 	ev := evaluation{call: c, limit: c.params.limit(), steps: 1}
 	at := c.params.optionalTime("time", c.api.opts.Now())
+	c.params.checkEvaluable("time", at)
 	if err := ev.begin(control.Request{Kind: "query", End: at}); err != nil {
 		return reply{}, err
 	}
@@ -97,6 +98,8 @@ func (p *params) timeGrid() (start, end time.Time, step time.Duration) {
 	case step < time.Millisecond:
 		p.check("step", fmt.Errorf("%s is below the limit of 1ms", step))
 	}
+	p.checkEvaluable("start", start)
+	p.checkEvaluable("end", end)
 	return start, end, step
 }
 
@@ -122,7 +125,7 @@ func (ev *evaluation) begin(req control.Request) error {
 	if p.check("query", checkComplexity(ev.text)); p.err != nil {
 		return p.err
 	}
-	return ev.start(req)
+	return ev.start(req, ev.text)
 }
 
 func (ev *evaluation) options() promql.QueryOpts {
