@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -25,6 +26,21 @@ func loadStore(t testing.TB, seed uint64, batches [][]querytest.Write) *querytes
 		require.NoError(t, store.Regions.Compact(t.Context()))
 	}
 	return store
+}
+
+func TestTiesAreSettledAsInPrometheus(t *testing.T) {
+	batches := querytest.NewData(5)
+	store, plain := loadStore(t, 5, batches), querytest.ReferenceStorage(t, batches...)
+	ours, reference := engine.New(engine.Options{}), querytest.ReferenceEngine(engine.Options{})
+	for _, operand := range []string{
+		"queue", "memory", "resets(requests_total[5m])", "sum by (instance) (queue)", "max by (le, job) (resets(duration_bucket[9m]))",
+		"count by (instance) (sum by (instance, code) (requests_total))",
+	} {
+		for k := range 12 {
+			q := rangeOver(fmt.Sprintf("%s(%d, %s)", []string{"topk", "bottomk"}[k%2], 1+k/2, operand), 20*time.Second)
+			querytest.RequireSame(t, q, q.Run(t.Context(), reference, plain), q.Run(t.Context(), ours, store))
+		}
+	}
 }
 
 func TestAgainstPrometheus(t *testing.T) {

@@ -23,6 +23,7 @@ type planner struct {
 	account  *control.Query
 	env      frame.Env
 	lookback int64
+	ranked   bool  // there is a topk or bottomk above the current node
 	err      error // the first failure; after it, everything is declined
 }
 
@@ -163,6 +164,7 @@ func (p *planner) scan(f *fragment.Fragment) ([]fragment.Partial, error) {
 		return nil, err
 	}
 	defer timeStage(p.account, "scan and kernels")()
+	f.Fit(r.series())
 	return f.Run(p.ctx, r.selections, p.env.Arena, p.engine.pool)
 }
 
@@ -264,7 +266,10 @@ func (p *planner) stepInvariant(e *parser.StepInvariantExpr, grid kernel.Grid) *
 
 func (p *planner) aggregate(e *parser.AggregateExpr, grid kernel.Grid) *operand {
 	a := &frame.Aggregation{Op: e.Op, Grouping: frame.NewGrouping(e.Grouping, e.Without)}
+	ranked := p.ranked
+	p.ranked = ranked || a.Ranks()
 	o := p.eval(&e.Expr, grid)
+	p.ranked = ranked
 	if label, ok := e.Param.(*parser.StringLiteral); ok && isLabelName(label.Val) && !schema.IsMetadataLabel(label.Val) {
 		return p.combine(func() (*frame.Frame, error) { return p.env.CountValues(o.frame, label.Val, a.Grouping) }, o)
 	}
@@ -278,7 +283,7 @@ func (p *planner) aggregate(e *parser.AggregateExpr, grid kernel.Grid) *operand 
 	}
 	if o != nil && o.pending != nil && fragment.Reduces(a) {
 		reduced := *o.pending
-		reduced.Aggregation = a
+		reduced.Aggregation, reduced.Ordered = a, ranked
 		if f := p.run(&reduced, e); f != nil {
 			return &operand{frame: f}
 		}

@@ -53,6 +53,13 @@ func (r read) admit(steps int) error {
 	return r.account.Expect(samples)
 }
 
+func (r read) series() (n int) {
+	for _, s := range r.selections {
+		n += s.Len()
+	}
+	return n
+}
+
 func (r read) thinned() (interval time.Duration) {
 	for _, s := range r.selections {
 		if s.Len() > 0 {

@@ -22,6 +22,9 @@ type Fragment struct {
 	// Aggregation is nil, or one for which Reduces is true.
 	Aggregation *frame.Aggregation
 	DelayNames  bool // as in frame.Env
+	// Ordered asks for groups in Prometheus' order, that of their first series.
+	// It costs a look at the labels of every series.
+	Ordered bool
 }
 
 // Reduces reports whether regions can evaluate parts of an aggregation.
@@ -29,8 +32,8 @@ func Reduces(a *frame.Aggregation) bool { return a.Ranks() || kernel.Accumulates
 
 // A Partial is a Fragment's result for some of the series.
 type Partial struct {
-	Series []Series // without an aggregation, by labels; or the candidates for topk and bottomk, by number
-	Groups []Group  // of any other aggregation
+	Series []Series // all of them, by labels; or the candidates for topk and bottomk, by number
+	Groups []*Group // of any other aggregation
 	Doubts []Doubt
 	Claims []Claim
 }
@@ -44,6 +47,7 @@ type Series struct {
 // A Group is the state of an aggregation for one label set.
 type Group struct {
 	Labels labels.Labels
+	First  labels.Labels // the least of its series, if the Fragment is Ordered
 	*kernel.Accumulator
 }
 
@@ -78,6 +82,29 @@ func (f *Fragment) Grid() (grid kernel.Grid) {
 		}
 	}
 	return grid
+}
+
+// Up to these sizes, it is cheap to see series in Prometheus' order.
+const (
+	maxOrderedSeries = 1 << 12
+	maxOrderedPoints = 1 << 21
+)
+
+// Fit adapts f to the number of series that it selects. Which of equal series
+// Prometheus' topk picks depends on their order. A small selection is therefore
+// put in that order and ranked in the merge, and a large one in the regions.
+func (f *Fragment) Fit(series int) {
+	f.Ordered = f.Ordered && series <= maxOrderedSeries
+	if a := f.Aggregation; a != nil && a.Ranks() {
+		fitted := *a
+		fitted.AnyOrder = series > maxOrderedSeries || series*f.Grid().Steps > maxOrderedPoints
+		f.Aggregation = &fitted
+	}
+}
+
+// keepsAll reports whether every series leaves the regions.
+func (f *Fragment) keepsAll() bool {
+	return f.Aggregation == nil || f.Aggregation.Ranks() && !f.Aggregation.AnyOrder
 }
 
 // nameLoss returns the stage at which series lose their name, or -1.

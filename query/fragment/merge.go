@@ -26,13 +26,15 @@ func (f *Fragment) Merge(env frame.Env, partials []Partial) (*frame.Frame, error
 	out := &frame.Frame{Grid: f.Grid(), DropName: slices.ContainsFunc(f.Stages, kernel.Stage.DropsName), Notes: f.notes(all.Doubts)}
 	var err error
 	switch {
-	case f.Aggregation == nil:
+	case f.keepsAll():
 		out.Series = mergeSeries(partials, func(a, b *Series) bool { return labels.Compare(a.Labels, b.Labels) < 0 })
 	case f.Aggregation.Ranks(): // in this order, ties are settled as they were within a Partial
 		out.Series = mergeSeries(partials, func(a, b *Series) bool { return a.Number < b.Number })
-		out, err = env.Aggregate(out, f.Aggregation)
 	default:
-		return out, mergeGroups(env, out, all.Groups)
+		return out, f.mergeGroups(env, out, all.Groups)
+	}
+	if f.Aggregation != nil {
+		out, err = env.Aggregate(out, f.Aggregation)
 	}
 	if shared && err == nil {
 		err = env.Unite(out)
@@ -95,21 +97,37 @@ func (f *Fragment) notes(doubts []Doubt) (notes annotations.Annotations) {
 	return notes
 }
 
-func mergeGroups(env frame.Env, out *frame.Frame, groups []Group) error {
-	slices.SortFunc(groups, func(a, b Group) int { return labels.Compare(a.Labels, b.Labels) })
-	out.Series = make([]frame.Series, 0, len(groups))
-	for len(groups) > 0 {
-		g := groups[0]
-		for groups = groups[1:]; len(groups) > 0 && labels.Equal(groups[0].Labels, g.Labels); groups = groups[1:] {
-			if err := g.Merge(env.Arena, groups[0].Accumulator); err != nil {
-				return err
-			}
+func (f *Fragment) mergeGroups(env frame.Env, out *frame.Frame, parts []*Group) error {
+	slices.SortFunc(parts, func(a, b *Group) int { return labels.Compare(a.Labels, b.Labels) })
+	groups := parts[:0]
+	for _, part := range parts {
+		if len(groups) == 0 || !labels.Equal(part.Labels, groups[len(groups)-1].Labels) {
+			groups = append(groups, part)
+			continue
 		}
+		g := groups[len(groups)-1]
+		g.meet(part.First)
+		if err := g.Merge(env.Arena, part.Accumulator); err != nil {
+			return err
+		}
+	}
+	if f.Ordered {
+		slices.SortFunc(groups, func(a, b *Group) int { return labels.Compare(a.First, b.First) })
+	}
+	out.Series = make([]frame.Series, len(groups))
+	for i, g := range groups {
 		row, err := g.Result(env.Arena)
 		if err != nil {
 			return err
 		}
-		out.Series = append(out.Series, frame.Series{Labels: g.Labels, Row: row})
+		out.Series[i] = frame.Series{Labels: g.Labels, Row: row}
 	}
 	return nil
+}
+
+// meet notes a series of the group.
+func (g *Group) meet(series labels.Labels) {
+	if g.First.IsEmpty() || labels.Compare(series, g.First) < 0 {
+		g.First = series
+	}
 }

@@ -21,7 +21,7 @@ type sink interface {
 
 func newSink(w *worker) sink {
 	switch a, grid := w.Aggregation, w.Grid(); {
-	case a == nil:
+	case w.keepsAll():
 		return &seriesSink{worker: w}
 	case a.Ranks():
 		return &rankingSink{w, newGroups(w, func(labels.Labels) *kernel.Ranking {
@@ -29,10 +29,10 @@ func newSink(w *worker) sink {
 			return &ranking
 		})}
 	default:
-		return &accumulatorSink{newGroups(w, func(ls labels.Labels) *kernel.Accumulator {
-			state := &kernel.Accumulator{Op: a.Op, Steps: grid.Steps}
-			w.result.Groups = append(w.result.Groups, Group{ls, state})
-			return state
+		return &accumulatorSink{w, newGroups(w, func(ls labels.Labels) *Group {
+			g := &Group{Labels: ls, Accumulator: &kernel.Accumulator{Op: a.Op, Steps: grid.Steps}}
+			w.result.Groups = append(w.result.Groups, g)
+			return g
 		})}
 	}
 }
@@ -113,15 +113,19 @@ func (g *groups[S]) find(id uint32) (*S, error) {
 
 // accumulatorSink evaluates sum, avg, min, max, count and group.
 type accumulatorSink struct {
-	groups[kernel.Accumulator]
+	worker *worker
+	groups[Group]
 }
 
 func (s *accumulatorSink) add(id uint32, row kernel.Row) error {
-	state, err := s.find(id)
+	g, err := s.find(id)
 	if err != nil {
 		return err
 	}
-	return state.Add(s.arena, row)
+	if w := s.worker; w.Ordered {
+		g.meet(w.selections[w.region].Index().Labels(id))
+	}
+	return g.Add(s.arena, row)
 }
 
 func (*accumulatorSink) finish() error { return nil }

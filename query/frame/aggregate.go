@@ -17,6 +17,7 @@ type Aggregation struct {
 	Op    parser.ItemType
 	Param float64 // k or the quantile
 	Grouping
+	AnyOrder bool // as in kernel.Ranking, with the position in the frame as the number
 }
 
 // Ranks reports whether a is topk or bottomk.
@@ -36,10 +37,10 @@ func (a *Aggregation) Supported() bool {
 
 // Ranking returns the empty state of one group of topk or bottomk.
 func (a *Aggregation) Ranking(grid kernel.Grid) kernel.Ranking {
-	return kernel.Ranking{K: int(a.Param), Bottom: a.Op == parser.BOTTOMK, Steps: grid.Steps}
+	return kernel.Ranking{K: int(a.Param), Bottom: a.Op == parser.BOTTOMK, Steps: grid.Steps, AnyOrder: a.AnyOrder}
 }
 
-// Aggregate evaluates an aggregation. Among equal results, earlier series rank first.
+// Aggregate evaluates an aggregation. Groups come in the order of their first series.
 func (e Env) Aggregate(f *Frame, a *Aggregation) (*Frame, error) {
 	if !kernel.Accumulates(a.Op) && f.hasHistograms() {
 		return nil, kernel.ErrUnusual

@@ -275,7 +275,7 @@ func TestAccumulatorsMergeInAnyDivision(t *testing.T) {
 func TestRankingDoesNotDependOnOrder(t *testing.T) {
 	for seed := range uint64(300) {
 		r, arena := rand.New(rand.NewPCG(seed, 0)), NewArena(&budget{})
-		ranking := Ranking{K: pick(r, 1, 3, 7, 1000), Bottom: r.IntN(2) == 0, Steps: pick(r, 1, 12)}
+		ranking := Ranking{K: pick(r, 1, 3, 7, 1000), Bottom: r.IntN(2) == 0, Steps: pick(r, 1, 12), AnyOrder: true}
 		rows := randomRows(r, ranking.Steps)
 		for _, i := range r.Perm(len(rows)) {
 			require.NoError(t, ranking.Add(arena, uint64(i), rows[i]))

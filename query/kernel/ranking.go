@@ -6,17 +6,20 @@ import (
 )
 
 // A Ranking is the state of one group of topk or bottomk: the K best results at
-// each step. NaN is worst, and of equal results the series with the lower number
-// wins, so the outcome does not depend on the order in which Rows are added.
+// each step, NaN being worst. Its heaps move as Prometheus' do, so that of equal
+// results it keeps the same ones, if Rows are added in the same order.
 type Ranking struct {
 	K      int
 	Bottom bool
 	Steps  int // of the grid
+	// AnyOrder instead settles ties for the series with the lower number.
+	AnyOrder bool
 
 	added   int
 	width   int     // room per step, which grows towards K as Rows are added
 	entries []entry // for each step a heap, with the worst on top
 	sizes   []int32
+	bars    []float64 // the top of each full heap, else NaN
 }
 
 type entry struct {
@@ -30,7 +33,16 @@ type Winner struct {
 	Row
 }
 
+// beats orders the heaps.
 func (r *Ranking) beats(a, b entry) bool {
+	if r.AnyOrder || a.value != b.value && !math.IsNaN(b.value) {
+		return r.precedes(a, b)
+	}
+	return math.IsNaN(b.value)
+}
+
+// precedes is a total order, with the best first.
+func (r *Ranking) precedes(a, b entry) bool {
 	switch {
 	case a.value > b.value:
 		return !r.Bottom
@@ -55,16 +67,20 @@ func (r *Ranking) Add(arena *Arena, series uint64, row Row) error {
 			return err
 		}
 	}
+	bars := r.bars[row.First:][:len(row.Values)]
 	for i, v := range row.Values {
-		if IsAbsent(v) {
+		if r.Bottom && v > bars[i] || !r.Bottom && v < bars[i] || IsAbsent(v) {
 			continue
 		}
 		step, e := row.First+i, entry{v, series}
 		if int(r.sizes[step]) < r.K {
 			r.sizes[step]++
 			r.siftUp(r.heap(step), e)
-		} else if r.beats(e, r.entries[step*r.width]) {
+		} else if r.beats(e, r.entries[step*r.width]) && (r.AnyOrder || !math.IsNaN(v)) {
 			r.siftDown(r.heap(step), e)
+		}
+		if int(r.sizes[step]) == r.K {
+			bars[i] = r.entries[step*r.width].value
 		}
 	}
 	return nil
@@ -72,11 +88,11 @@ func (r *Ranking) Add(arena *Arena, series uint64, row Row) error {
 
 func (r *Ranking) widen(arena *Arena) error {
 	width := min(r.K, max(4, 4*r.width))
-	if err := arena.Charge(r.Steps * (16*(width-r.width) + 4)); err != nil {
+	if err := arena.Charge(r.Steps * (16*(width-r.width) + 12)); err != nil {
 		return err
 	}
 	if r.sizes == nil {
-		r.sizes = make([]int32, r.Steps)
+		r.sizes, r.bars = make([]int32, r.Steps), slices.Repeat([]float64{math.NaN()}, r.Steps)
 	}
 	entries := make([]entry, r.Steps*width)
 	for step := range r.sizes {
@@ -120,7 +136,7 @@ func (r *Ranking) Winners(arena *Arena) ([]Winner, error) {
 		heap := r.heap(step)
 		if r.Steps == 1 {
 			slices.SortFunc(heap, func(a, b entry) int {
-				if r.beats(a, b) {
+				if r.precedes(a, b) {
 					return -1
 				}
 				return 1

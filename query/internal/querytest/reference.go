@@ -2,6 +2,7 @@ package querytest
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"math"
 	"slices"
@@ -78,7 +79,17 @@ func ReferenceStorage(t testing.TB, batches ...[]Write) storage.Queryable {
 		require.NoError(t, err)
 	}
 	require.NoError(t, app.Commit())
-	return db
+	return storage.QueryableFunc(func(mint, maxt int64) (storage.Querier, error) {
+		q, err := db.Querier(mint, maxt)
+		return sortedQuerier{q}, err
+	})
+}
+
+// A sortedQuerier sorts series, as Prometheus does once a query reaches beyond its newest block.
+type sortedQuerier struct{ storage.Querier }
+
+func (q sortedQuerier) Select(ctx context.Context, _ bool, hints *storage.SelectHints, matchers ...*labels.Matcher) storage.SeriesSet {
+	return q.Querier.Select(ctx, true, hints, matchers...)
 }
 
 // RequireSame fails unless two results of q have the same error, or the same
