@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/klauspost/compress/gzhttp"
@@ -53,6 +54,7 @@ type API struct {
 	control  *control.Controller
 	cache    *stepcache.Cache // nil if turned off
 	compress func(http.Handler) http.HandlerFunc
+	arriving atomic.Int64 // bytes of the request bodies that are being read
 }
 
 // New returns an API. The caller must Close it.
@@ -187,7 +189,7 @@ func (c *call) answer(out *sender, answer endpoint) (err error) {
 			err = internal.wrap(fmt.Errorf("unexpected error: %v", cause))
 		}
 	}()
-	if c.params, err = readParams(out.w, c.request); err != nil {
+	if c.params, err = c.api.readParams(out.w, c.request); err != nil {
 		return err
 	}
 	r, err := answer(c)

@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"os"
 	"strings"
 	"sync"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/prometheus/prometheus/promql"
@@ -162,6 +165,34 @@ func TestQueuedRequestsCountAgainstTheMemoryLimit(t *testing.T) {
 	release()
 	require.Contains(t, a.Error, "for all queries together")
 	require.Equal(t, http.StatusOK, (<-first).status)
+}
+
+func TestArrivingBodiesAreBounded(t *testing.T) {
+	h := newHarness(t, Options{Memory: 64 << 20})
+	large := "query?query=1&padding=" + strings.Repeat("x", 3<<20)
+	slow := h.request(http.MethodPost, large)
+	rest, finish := io.Pipe()
+	defer finish.Close()
+	slow.Body, slow.ContentLength = io.NopCloser(io.MultiReader(slow.Body, rest)), -1
+	done := h.background(slow)
+
+	// Not over a socket, where a refusal may reset the connection before the client has read it.
+	post := func(body io.Reader) *httptest.ResponseRecorder {
+		w, r := httptest.NewRecorder(), h.request(http.MethodPost, "query?")
+		r.Body = io.NopCloser(body)
+		h.server.Config.Handler.ServeHTTP(w, r)
+		return w
+	}
+	require.Eventually(t, func() bool { return h.api.arriving.Load() > 3<<20 }, time.Minute, time.Millisecond)
+	refused := post(h.request(http.MethodPost, large).Body)
+	require.Equal(t, http.StatusServiceUnavailable, refused.Code)
+	require.Contains(t, refused.Body.String(), "too many large requests")
+	require.Equal(t, http.StatusOK, post(strings.NewReader("query=1")).Code)
+	require.Equal(t, http.StatusServiceUnavailable, post(iotest.ErrReader(os.ErrDeadlineExceeded)).Code)
+
+	require.NoError(t, finish.Close())
+	require.Equal(t, http.StatusOK, (<-done).status)
+	require.Zero(t, h.api.arriving.Load())
 }
 
 func TestTimesThatTheEngineWouldMistakeAreRefused(t *testing.T) {

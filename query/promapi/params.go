@@ -4,16 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/http"
 	"net/url"
 	"strconv"
 	"time"
 
 	"github.com/prometheus/common/model"
 )
-
-// maxBodyBytes leaves room for the longest query with every byte escaped.
-const maxBodyBytes = 4 * maxQueryBytes
 
 // The times that stand for open ends in Prometheus, and that its Go client sends as such.
 var (
@@ -25,30 +21,6 @@ var (
 type params struct {
 	form url.Values
 	err  error
-}
-
-func readParams(w http.ResponseWriter, r *http.Request) (params, error) {
-	if r.Method != http.MethodPost {
-		form, err := url.ParseQuery(r.URL.RawQuery)
-		return params{form: form}, formError(err)
-	}
-	r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
-	err := r.ParseForm()
-	if err == nil {
-		err = r.ParseMultipartForm(maxBodyBytes)
-	}
-	return params{form: r.Form}, formError(err)
-}
-
-func formError(err error) error {
-	switch {
-	case err == nil, errors.Is(err, http.ErrNotMultipart):
-		return nil
-	case is[*http.MaxBytesError](err):
-		return badData.wrap(fmt.Errorf("the request body is over the limit of %d bytes", maxBodyBytes))
-	default:
-		return badData.wrap(fmt.Errorf("error parsing form values: %w", err))
-	}
 }
 
 func (p *params) text(name string) string { return p.form.Get(name) }

@@ -1,0 +1,71 @@
+package promapi
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"sync/atomic"
+)
+
+const (
+	// maxBodyBytes leaves room for the longest query with every byte escaped.
+	maxBodyBytes = 4 * maxQueryBytes
+	// A body up to smallBodyBytes is always taken, so that large ones cannot crowd it out.
+	smallBodyBytes = 64 << 10
+	// Bodies still arriving may hold 1/arrivingShare of the queries' memory. Parsing one takes several times its size.
+	arrivingShare = 32
+)
+
+var errTooManyBodies = errors.New("too many large requests are arriving at once: try again shortly")
+
+func (a *API) readParams(w http.ResponseWriter, r *http.Request) (params, error) {
+	if r.Method != http.MethodPost {
+		form, err := url.ParseQuery(r.URL.RawQuery)
+		return params{form: form}, formError(err)
+	}
+	body := &meteredBody{
+		ReadCloser: http.MaxBytesReader(w, r.Body, maxBodyBytes),
+		total:      &a.arriving, limit: max(maxBodyBytes, a.control.Options().Memory/arrivingShare),
+	}
+	defer func() { a.arriving.Add(-body.read) }()
+	r.Body = body
+	err := r.ParseForm()
+	if err == nil {
+		err = r.ParseMultipartForm(maxBodyBytes)
+	}
+	return params{form: r.Form}, formError(err)
+}
+
+// A meteredBody counts its bytes in a shared total, as it has no query to charge yet.
+type meteredBody struct {
+	io.ReadCloser
+	total       *atomic.Int64
+	limit, read int64
+}
+
+func (b *meteredBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.read += int64(n)
+	if b.total.Add(int64(n)) > b.limit && b.read > smallBodyBytes {
+		return n, errTooManyBodies
+	}
+	return n, err
+}
+
+func formError(err error) error {
+	switch {
+	case err == nil, errors.Is(err, http.ErrNotMultipart):
+		return nil
+	case errors.Is(err, errTooManyBodies):
+		return unavailable.wrap(errTooManyBodies)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return unavailable.wrap(errors.New("the request body did not arrive in time"))
+	case is[*http.MaxBytesError](err):
+		return badData.wrap(fmt.Errorf("the request body is over the limit of %d bytes", maxBodyBytes))
+	default:
+		return badData.wrap(fmt.Errorf("error parsing form values: %w", err))
+	}
+}
