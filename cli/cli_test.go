@@ -219,9 +219,11 @@ func TestDeleteRefusesAnEmptyTableName(t *testing.T) {
 }
 
 func TestListAndKillQueries(t *testing.T) {
-	s := newShell(t, server.Options{})
-	// Each of the 10,000 steps goes over a window of 100,000 points.
-	const slow = "quantile_over_time(0.5, sin(vector(time()))[100000s:1s])"
+	var opts server.Options
+	opts.Queries.Parser.EnableExperimentalFunctions = true
+	s := newShell(t, opts)
+	// Each of the 10,000 steps sorts a window of 100,000 points.
+	const slow = "mad_over_time(sin(vector(time()))[100000s:1s])"
 	ended := make(chan string, 1)
 	go func() {
 		var stderr strings.Builder
@@ -230,7 +232,7 @@ func TestListAndKillQueries(t *testing.T) {
 	}()
 	var running []string
 	require.Eventually(t, func() bool {
-		running = regexp.MustCompile(`\n(\d+)\|running\|.*quantile_over_time`).FindStringSubmatch(cells(s.ok("queries", "list")))
+		running = regexp.MustCompile(`\n(\d+)\|running\|.*mad_over_time`).FindStringSubmatch(cells(s.ok("queries", "list")))
 		return running != nil
 	}, servertest.Patience, time.Millisecond)
 	s.ok("queries", "kill", running[1])

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/prometheus/prometheus/promql"
+	"github.com/prometheus/prometheus/promql/parser"
 	"github.com/prometheus/prometheus/storage"
 	"github.com/stretchr/testify/require"
 
@@ -35,11 +36,13 @@ func (h *harness) background(req *http.Request) <-chan answer {
 	return done
 }
 
-// endless takes minutes and little memory.
-const endless = `query_range?query=quantile_over_time(0.5, sin(vector(time()))[2d:1s])&start=0&end=11000&step=1`
+// endless takes minutes and little memory: a median of deviations cannot slide, so each step sorts its window.
+const endless = `query_range?query=mad_over_time(sin(vector(time()))[2d:1s])&start=0&end=11000&step=1`
+
+var experimental = parser.Options{EnableExperimentalFunctions: true}
 
 func TestTimeout(t *testing.T) {
-	h := newHarness(t, Options{SlowQuery: time.Millisecond})
+	h := newHarness(t, Options{Parser: experimental, SlowQuery: time.Millisecond})
 	a := h.get(endless + "&timeout=20ms")
 	require.Equal(t, []any{http.StatusServiceUnavailable, "timeout"}, []any{a.status, a.ErrorType})
 	require.Contains(t, a.Error, "timed out at the limit of 20ms; select fewer series")
@@ -49,7 +52,7 @@ func TestTimeout(t *testing.T) {
 }
 
 func TestKill(t *testing.T) {
-	h := newHarness(t, Options{})
+	h := newHarness(t, Options{Parser: experimental})
 	require.NoError(t, h.store.CreateTable("other", h.table("default").Schema()))
 	done := h.background(h.request(http.MethodGet, endless))
 	running := h.awaitQueries("running").Running[0]
@@ -65,7 +68,7 @@ func TestKill(t *testing.T) {
 }
 
 func TestQueryEndsWhenItsClientLeaves(t *testing.T) {
-	h := newHarness(t, Options{Concurrency: 1})
+	h := newHarness(t, Options{Parser: experimental, Concurrency: 1})
 	leave := func(method, state string) {
 		ctx, cancel := context.WithCancel(t.Context())
 		done := h.background(h.request(method, endless).WithContext(ctx))
