@@ -33,9 +33,13 @@ func (n *newestSample) beats(t int64) bool {
 // earliest, and skips all that cannot hold a better answer.
 func (sc *scanner) scanLatest(ctx context.Context, p part, visit func(*Series) error) error {
 	sc.newest = append(sc.newest[:0], make([]newestSample, len(p.ids))...)
-	for _, mem := range slices.Backward(sc.mems) {
+	sc.takeSnapshots(p.ids)
+	for i, mem := range slices.Backward(sc.mems) {
+		if mem.Stats().Range.Max > sc.within.Max { // else heads mostly suffice
+			sc.snapshots[i].Prefetch()
+		}
 		for slot, id := range p.ids {
-			sc.offerMemStore(&sc.newest[slot], mem, id)
+			sc.offerMemStore(&sc.snapshots[i], slot, id)
 		}
 	}
 	for _, info := range slices.Backward(sc.runs) {
@@ -69,15 +73,15 @@ func (sc *scanner) scanLatest(ctx context.Context, p part, visit func(*Series) e
 	return nil
 }
 
-func (sc *scanner) offerMemStore(n *newestSample, mem *memstore.MemStore, id uint32) {
-	masked := sc.isMasked(id)
-	if s, ok := mem.Newest(id); ok && !masked && s.Time <= sc.within.Max {
+func (sc *scanner) offerMemStore(mem *memstore.Snapshot, slot int, id uint32) {
+	n, masked := &sc.newest[slot], sc.isMasked(id)
+	if s, ok := mem.Newest(slot); ok && !masked && s.Time <= sc.within.Max {
 		if s.Time >= sc.within.Min {
 			n.offer(s)
 		}
 		return
 	}
-	if ordered := sc.memReader.Read(&sc.piece, mem, id); masked || !ordered {
+	if ordered := mem.Read(&sc.piece, slot); masked || !ordered {
 		sc.hide(&sc.piece, id, memStoreClean)
 		sc.resolver.Resolve(&sc.piece, nil, 0)
 	}

@@ -22,7 +22,7 @@ import (
 type scanner struct {
 	*sources
 	runReader run.Reader
-	memReader memstore.Reader
+	snapshots []memstore.Snapshot // of each MemStore
 	resolver  sample.Resolver
 	stats     ScanStats
 
@@ -67,6 +67,9 @@ func (sc *scanner) close() ScanStats {
 	stats.RowSeeks, stats.RowMisses = read.RowSeeks, read.RowMisses
 	stats.TilesRead, stats.TilesSkipped = read.TilesRead, max(0, read.Tiles-read.TilesRead)
 	stats.BlockBytes, stats.CachedBlockBytes = read.BlockBytes, read.CachedBlockBytes
+	for i := range sc.snapshots {
+		sc.snapshots[i].Release()
+	}
 	sc.sources = nil
 	const mostPooled = 1 << 18
 	if max(cap(sc.values.Values), cap(sc.piece.Values), cap(sc.history.Values), 64*cap(sc.pages)) <= mostPooled {
@@ -91,6 +94,10 @@ func (sc *scanner) scan(ctx context.Context, p part, order []uint32, visit func(
 	if order == nil {
 		order = sc.tileOrder(p.ids)
 	}
+	sc.takeSnapshots(p.ids)
+	for i := range sc.snapshots {
+		sc.snapshots[i].Prefetch()
+	}
 	sc.timeline.reset()
 	sc.series.Metric = p.metric
 	const samplesBetweenChecks = 1 << 16
@@ -113,6 +120,13 @@ func (sc *scanner) scan(ctx context.Context, p part, order []uint32, visit func(
 		}
 	}
 	return nil
+}
+
+func (sc *scanner) takeSnapshots(ids []uint32) {
+	sc.snapshots = slices.Grow(sc.snapshots[:0], len(sc.mems))[:len(sc.mems)]
+	for i, mem := range sc.mems {
+		sc.snapshots[i].Take(mem, ids)
+	}
 }
 
 // findPieces chains the pieces of each series by day, and within a day in the
@@ -186,26 +200,25 @@ func (sc *scanner) read(id uint32) error {
 	s.ID = id
 	s.Overwritten.Reset()
 	slot, _ := sc.slots.find(id)
-	first := sc.chains[slot].first
 	if !sc.isMasked(id) {
-		if ok, err := sc.concatenate(id, first); ok || err != nil {
+		if ok, err := sc.concatenate(id, slot); ok || err != nil {
 			return err
 		}
 	}
 	sc.timeline.reset()
-	err := sc.merge(id, first)
+	err := sc.merge(id, slot)
 	s.Column, s.SameTimes, s.Constant, s.Rising = sc.history, false, false, false
 	return err
 }
 
 // concatenate is the fast path, for a series whose pieces follow one another in
 // time and have no history. It reports false if that is not so.
-func (sc *scanner) concatenate(id uint32, first int32) (bool, error) {
+func (sc *scanner) concatenate(id uint32, slot int) (bool, error) {
 	s := &sc.series
 	sc.values.Reset()
 	sc.timeline.begin()
 	sc.shape = tile.Shape{Constant: true, Rising: true}
-	for n := first; n != 0; n = sc.pieces[n].next {
+	for n := sc.chains[slot].first; n != 0; n = sc.pieces[n].next {
 		page, column := sc.pieces[n].page, int(sc.pieces[n].column)
 		if sc.keepVersions > 0 {
 			if err := page.AppendOverwritten(&s.Overwritten, id); err != nil || s.Overwritten.Len() > 0 {
@@ -229,8 +242,8 @@ func (sc *scanner) concatenate(id uint32, first int32) (bool, error) {
 		}
 		sc.joinShape(shape, to-from)
 	}
-	for _, mem := range sc.mems {
-		if !sc.memReader.Read(&sc.piece, mem, id) {
+	for i := range sc.snapshots {
+		if !sc.snapshots[i].Read(&sc.piece, slot) {
 			return false, nil
 		}
 		if c := sc.piece.Between(sc.within); c.Len() > 0 {
@@ -269,11 +282,11 @@ func shapeOf(values []float64) tile.Shape {
 
 // merge is the general path. It lists a series' writes in order, less those
 // that are hidden, and leaves their outcome in sc.history.
-func (sc *scanner) merge(id uint32, first int32) error {
+func (sc *scanner) merge(id uint32, slot int) error {
 	sc.history.Reset()
 	sc.series.Overwritten.Reset()
 	var before *run.Page
-	for n := first; n != 0; n = sc.pieces[n].next {
+	for n := sc.chains[slot].first; n != 0; n = sc.pieces[n].next {
 		page := sc.pieces[n].page
 		sc.piece.Reset()
 		if sc.keepVersions > 0 && page != before {
@@ -288,8 +301,8 @@ func (sc *scanner) merge(id uint32, first int32) error {
 		sc.history.AppendColumn(&sc.piece)
 		before = page
 	}
-	for _, mem := range sc.mems {
-		sc.memReader.Read(&sc.piece, mem, id)
+	for i := range sc.snapshots {
+		sc.snapshots[i].Read(&sc.piece, slot)
 		sc.hide(&sc.piece, id, memStoreClean)
 		sc.history.AppendColumn(&sc.piece)
 	}

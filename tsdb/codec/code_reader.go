@@ -46,7 +46,10 @@ func (c *codeReader) readHeader(r *bitstream.Reader) {
 
 func (c *codeReader) fillTable(r *bitstream.Reader) {
 	c.prefix.assign(&c.codes)
-	table := c.table[:1<<c.prefix.longest]
+	var entries [maxSymbols]tableEntry
+	// The symbols of each length form a list; its links are symbols plus one.
+	var first [maxCodeBits + 1]uint16
+	var next [maxSymbols]uint16
 	c.widest = 0
 	for symbol, length := range c.prefix.lengths[:c.prefix.symbols] {
 		if length == 0 {
@@ -58,10 +61,16 @@ func (c *codeReader) fillTable(r *bitstream.Reader) {
 			return
 		}
 		c.symbols[symbol] = symbolRange{c.centre + lowest*c.step, 1<<rawBits - 1}
-		entry := tableEntry{totalBits: length + uint8(rawBits), codeBits: length, symbol: uint8(symbol)}
-		c.widest = max(c.widest, uint(entry.totalBits))
-		for i, stride := int(c.codes[symbol]), 1<<length; i < len(table); i += stride {
-			table[i] = entry
+		entries[symbol] = tableEntry{totalBits: length + uint8(rawBits), codeBits: length, symbol: uint8(symbol)}
+		c.widest = max(c.widest, uint(length)+uint(rawBits))
+		next[symbol], first[length] = first[length], uint16(symbol+1)
+	}
+	// A code is the low bits of an index, so the table for one more bit starts as two copies.
+	for length := 1; length <= c.prefix.longest; length++ {
+		half := 1 << (length - 1)
+		copy(c.table[half:2*half], c.table[:half])
+		for link := first[length]; link != 0; link = next[link-1] {
+			c.table[c.codes[link-1]] = entries[link-1]
 		}
 	}
 }

@@ -25,6 +25,8 @@ type Index struct {
 	text    arena
 	size    atomic.Int64
 
+	valueOrders sync.Map // nameID -> []pairID; see pairsByValue
+
 	mu          sync.RWMutex // guards all below
 	seriesTable table
 	pairTable   table

@@ -62,9 +62,13 @@ func (p *Projection) keeps(entry *pair) bool {
 // key if and only if their kept labels are equal.
 func (p *Projection) AppendKey(dst []byte, id uint32) []byte {
 	r, _ := p.index.record(id)
+	missing := len(p.known) + len(p.unknown)
 	for number := range r.pairs {
+		if !p.without && missing == 0 {
+			break
+		}
 		if p.keeps(p.index.pair(number)) {
-			dst = record(dst).with(number)
+			dst, missing = record(dst).with(number), missing-1
 		}
 	}
 	return dst

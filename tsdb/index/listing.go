@@ -2,6 +2,7 @@ package index
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2"
 )
@@ -63,16 +64,17 @@ func (x *Index) LabelValues(name string, ids *roaring.Bitmap, limit int) []strin
 	if n == 0 || len(label.pairs) == 0 {
 		return nil
 	}
-	values := smallest{limit: limit}
 	// The search of a value's postings ends at the first of ids that it meets.
 	probes := min(float64(label.series), float64(len(label.pairs))*float64(x.Len())/n)
 	if probes < n {
-		x.visitByPostings(label.pairs, x.withoutSuperseded(ids), func(p pairID) bool {
-			values.add(x.value(p))
-			return true
+		var values []string
+		x.visitByPostings(x.pairsByValue(id, label.pairs), x.withoutSuperseded(ids), func(p pairID) bool {
+			values = append(values, x.value(p))
+			return len(values) != limit
 		})
-		return values.sorted()
+		return values
 	}
+	values := smallest{limit: limit}
 	seen, previous := roaring.New(), pairID(0)
 	for series := range each(ids) {
 		if r, current := x.record(series); current {
@@ -84,6 +86,26 @@ func (x *Index) LabelValues(name string, ids *roaring.Bitmap, limit int) []strin
 		}
 	}
 	return values.sorted()
+}
+
+// pairsByValue returns at least the given pairs of a name, sorted by value. It keeps
+// the order, since the same few labels are listed again and again, and then needs to
+// sort only the values that are new.
+func (x *Index) pairsByValue(name nameID, pairs []pairID) []pairID {
+	kept, _ := x.valueOrders.Load(name)
+	old, _ := kept.([]pairID)
+	if len(old) >= len(pairs) {
+		return old
+	}
+	byValue := func(a, b pairID) int { return strings.Compare(x.value(a), x.value(b)) }
+	sorted := make([]pairID, 0, len(pairs))
+	for _, p := range slices.SortedFunc(slices.Values(pairs[len(old):]), byValue) {
+		before, _ := slices.BinarySearchFunc(old, p, byValue)
+		sorted, old = append(append(sorted, old[:before]...), p), old[before:]
+	}
+	sorted = append(sorted, old...)
+	x.valueOrders.Store(name, sorted)
+	return sorted
 }
 
 func (x *Index) withoutSuperseded(ids *roaring.Bitmap) *roaring.Bitmap {

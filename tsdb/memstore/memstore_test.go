@@ -40,20 +40,23 @@ func TestReadReturnsEveryWriteInOrder(t *testing.T) {
 	require.Equal(t, days, m.Days())
 	require.Equal(t, len(want), m.Stats().Series)
 
-	var reader Reader
+	var snapshot Snapshot
 	var got sample.Column
 	for id, samples := range want {
-		ordered := reader.Read(&got, m, id)
+		snapshot.Take(m, []uint32{1, id})
+		m.Append([]Entry{{ID: id, To: 1}}, &sample.Column{Times: []int64{-1}, Values: []float64{0.1}})
+		snapshot.Prefetch()
+		ordered := snapshot.Read(&got, 1)
 		require.Len(t, samples, got.Len())
 		for i, s := range samples {
 			require.True(t, s.Equal(got.At(i)), "series %d, sample %d", id, i)
 		}
 		require.Equal(t, slices.IsSorted(got.Times), ordered)
-		newest, ok := m.Newest(id)
+		newest, ok := snapshot.Newest(1)
 		require.Equal(t, ordered && id%11 != 1, ok)
 		require.True(t, !ok || newest.Equal(samples[len(samples)-1]))
 	}
-	reader.Read(&got, m, 1)
+	snapshot.Read(&got, 0)
 	require.Zero(t, got.Len())
 }
 

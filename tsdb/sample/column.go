@@ -22,8 +22,11 @@ func (c *Column) IsPlain() bool { return len(c.Kinds) == 0 && len(c.Starts) == 0
 
 // Reset empties c and keeps its capacity.
 func (c *Column) Reset() {
-	clear(c.Blobs)
-	*c = Column{c.Times[:0], c.Values[:0], c.Starts[:0], c.Kinds[:0], c.Ints[:0], c.Blobs[:0]}
+	c.Times, c.Values = c.Times[:0], c.Values[:0]
+	if !c.IsPlain() {
+		clear(c.Blobs)
+		c.Starts, c.Kinds, c.Ints, c.Blobs = c.Starts[:0], c.Kinds[:0], c.Ints[:0], c.Blobs[:0]
+	}
 }
 
 // At returns sample i.
