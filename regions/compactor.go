@@ -5,8 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb"
 )
@@ -14,19 +12,10 @@ import (
 // firstMajorDelay leaves the first minute after a start to queries and to senders catching up.
 const firstMajorDelay = time.Minute
 
-// compactor is the state of the work that rewrites runs.
-type compactor struct {
-	limiter *rate.Limiter
-
-	// For compactMajorDue alone.
-	nextMajor time.Time
-	openDay   rowkey.Day // when the last pass began
-}
-
-func (c *compactor) init(opts Options) {
-	c.limiter = rate.NewLimiter(rate.Limit(opts.CompactionRate), int(opts.CompactionRate/4+1))
-	c.nextMajor = opts.Now().Add(firstMajorDelay)
-	c.openDay = openDayAt(opts.Now().UnixMilli())
+// majorSchedule says when the next major pass is due.
+type majorSchedule struct {
+	next    time.Time
+	openDay rowkey.Day // when the last one began
 }
 
 func openDayAt(now int64) rowkey.Day { return rowkey.DayOf(now - dayGrace.Milliseconds()) }
@@ -59,12 +48,12 @@ func (t *Table) compactMinor(ctx context.Context, r *tsdb.Region) (did bool, err
 }
 
 func (s *Store) compactMajorDue(ctx context.Context) error {
-	c, now := &s.compactor, s.opts.Now()
+	now := s.opts.Now()
 	openDay := openDayAt(now.UnixMilli())
-	if now.Before(c.nextMajor) && openDay == c.openDay {
+	if now.Before(s.major.next) && openDay == s.major.openDay {
 		return nil
 	}
-	c.nextMajor, c.openDay = now.Add(s.opts.MajorInterval), openDay
+	s.major = majorSchedule{now.Add(s.opts.MajorInterval), openDay}
 	return s.compactMajor(ctx, false)
 }
 
@@ -96,9 +85,10 @@ var errAltered = errors.New("the table was altered during a compaction")
 
 // compaction returns the terms of one job. The job is given up as soon as they no
 // longer hold, since a retention rule that has been withdrawn must destroy nothing.
-func (t *Table) compaction(r *tsdb.Region, forced bool) tsdb.Compaction {
+func (t *Table) compaction(r *tsdb.Region, forced bool) tsdb.Terms {
 	s, schema := t.store, t.schema.Load()
-	return tsdb.Compaction{Policy: t.policy(), Pace: func(ctx context.Context, written int) error {
+	pace := s.throttle.newPace()
+	return tsdb.Terms{Policy: t.policy(), Pace: func(ctx context.Context, written int) error {
 		switch low := s.lowSpace.Load(); {
 		case t.dropped.Load():
 			return errNoTable(t.name)
@@ -107,13 +97,10 @@ func (t *Table) compaction(r *tsdb.Region, forced bool) tsdb.Compaction {
 		case low != nil && !forced:
 			return *low
 		}
-		// A region that is on its way to pushing writers back goes at full speed.
-		limiter := s.compactor.limiter
-		for ; written > 0 && r.RunDepth() < s.opts.BlockingRuns/2; written -= limiter.Burst() {
-			if err := limiter.WaitN(ctx, min(written, limiter.Burst())); err != nil {
-				return err
-			}
+		if r.RunDepth() >= s.opts.BlockingRuns/2 {
+			return nil // it is on its way to pushing writers back
 		}
-		return nil
+		pace.rest()
+		return s.throttle.spend(ctx, written)
 	}}
 }

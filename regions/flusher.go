@@ -35,8 +35,11 @@ func (s *Store) flushDue(ctx context.Context) error {
 		if stats.Unflushed == 0 || stats.Damage != "" {
 			return nil
 		}
-		if now.Sub(stats.UnflushedSince) >= s.opts.FlushAge || stats.MemStoreBytes > mostMemStoreBytes || s.log.SizeAfter(stats.Unflushed-1) > walLimit {
-			return s.flush(ctx, t, r)
+		if stats.MemStoreBytes > mostMemStoreBytes || s.log.SizeAfter(stats.Unflushed-1) > walLimit {
+			return s.flush(ctx, r, tsdb.Unpaced(t.policy()))
+		}
+		if now.Sub(stats.UnflushedSince) >= s.opts.FlushAge {
+			return s.flush(ctx, r, t.gently())
 		}
 		return nil
 	})
@@ -45,7 +48,7 @@ func (s *Store) flushDue(ctx context.Context) error {
 		if r == nil {
 			break
 		}
-		if err = s.flush(ctx, t, r); errors.Is(err, tsdb.ErrRetired) {
+		if err = s.flush(ctx, r, tsdb.Unpaced(t.policy())); errors.Is(err, tsdb.ErrRetired) {
 			err = nil
 		}
 	}
@@ -65,10 +68,10 @@ func (s *Store) largestMemStore() (table *Table, region *tsdb.Region) {
 	return table, region
 }
 
-func (s *Store) flush(ctx context.Context, t *Table, r *tsdb.Region) error {
+func (s *Store) flush(ctx context.Context, r *tsdb.Region, terms tsdb.Terms) error {
 	defer wake(s.pressure.wakeCompactor)
 	defer s.pressure.noteProgress()
-	return r.Flush(ctx, t.policy())
+	return r.Flush(ctx, terms)
 }
 
 // truncateLog drops the WAL that no region needs.

@@ -29,7 +29,8 @@ func Open(opts Options) (*Store, error) {
 	s.shutDown = sync.OnceValue(s.close)
 	s.tables.Store(&map[string]*Table{})
 	s.pressure.init()
-	s.compactor.init(opts)
+	s.throttle = newThrottle(opts)
+	s.major = majorSchedule{opts.Now().Add(firstMajorDelay), openDayAt(opts.Now().UnixMilli())}
 	if err := s.makeDirectories(); err != nil {
 		return nil, err
 	}

@@ -24,6 +24,13 @@ const (
 func (t *Table) policy() *tsdb.Policy {
 	p := new(tsdb.Policy)
 	t.fillPolicy(p, t.store.clock.read().earliest)
+	horizon := max(p.Families[sample.Samples].Oldest, p.ThinBefore)
+	for _, rule := range p.Rules {
+		horizon = max(horizon, rule.Oldest)
+	}
+	for seen := t.horizon.Load(); seen < horizon && !t.horizon.CompareAndSwap(seen, horizon); {
+		seen = t.horizon.Load()
+	}
 	return p
 }
 
@@ -56,13 +63,10 @@ func (t *Table) fillPolicy(p *tsdb.Policy, now int64) {
 
 // Horizon returns the time before which samples may by now have expired or been
 // downsampled, which Version does not show. It is math.MinInt64 if none can be.
+// It never falls: work may still be going on under a policy that has been relaxed.
 func (t *Table) Horizon() int64 {
-	p := t.policy()
-	horizon := max(p.Families[sample.Samples].Oldest, p.ThinBefore)
-	for _, rule := range p.Rules {
-		horizon = max(horizon, rule.Oldest)
-	}
-	return horizon
+	t.policy()
+	return t.horizon.Load()
 }
 
 // expire drops the runs that are past their retention or the size limit.

@@ -2,6 +2,7 @@ package regions_test
 
 import (
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
@@ -21,6 +22,15 @@ func TestExpiryIsExactToTheMillisecond(t *testing.T) {
 		requireSame(t, contents{"kept": {at(noon+minute, 2)}}, s.read(everything))
 		require.Equal(t, []string{"kept"}, s.present(everything, sample.AllTime()))
 	})
+}
+
+func TestTheHorizonNeverFalls(t *testing.T) {
+	s := openManual(t, regions.Options{})
+	require.EqualValues(t, math.MinInt64, s.table().Horizon())
+	s.alter(func(schema *regions.Schema) { schema.Retention = model.Duration(time.Hour) })
+	s.pass(minute)
+	s.alter(func(schema *regions.Schema) { schema.Retention = 0 })
+	require.Equal(t, noon+minute-hour, s.table().Horizon())
 }
 
 func TestRetentionBySelector(t *testing.T) {

@@ -54,7 +54,7 @@ func (s *Store) Snapshot(ctx context.Context) (*Snapshot, error) {
 		}
 	})
 	err := s.do(ctx, func(ctx context.Context) error {
-		if err := s.flushAll(ctx); err != nil {
+		if err := s.flushAll(ctx, 1); err != nil {
 			return fmt.Errorf("flushing for a snapshot: %w", err)
 		}
 		return s.capture(&snapshot.manifest, func(release func()) { releases = append(releases, release) })

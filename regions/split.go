@@ -32,7 +32,7 @@ func (t *Table) Split(ctx context.Context, regionID uint64) error {
 		}
 		first := t.store.takeIDs(2)
 		ids := [2]uint64{first, first + 1}
-		if err := parent.Split(ctx, ids, t.policy(), splitPublisher{t, n, ids}); err != nil {
+		if err := parent.Split(ctx, ids, t.gently(), splitPublisher{t, n, ids}); err != nil {
 			return err
 		}
 		t.store.removeRecords(parent)

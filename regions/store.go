@@ -31,7 +31,8 @@ type Store struct {
 	sizeFloor atomic.Int64
 	lowSpace  atomic.Pointer[error]
 	pressure  pressure
-	compactor compactor
+	throttle  *throttle
+	major     majorSchedule               // for compactMajorDue alone
 	loads     map[*tsdb.Region]loadSample // for splitDue alone
 	expiryMu  sync.Mutex
 
@@ -72,7 +73,7 @@ func (s *Store) close() error {
 	s.cancel()
 	s.workMu.Unlock()
 	s.work.Wait()
-	err := errors.Join(s.expire(), s.flushAll(context.Background()), s.updateCatalog(func(*Catalog) {}), s.env.Records.Unreserve())
+	err := errors.Join(s.expire(), s.flushAll(context.Background(), cores()), s.updateCatalog(func(*Catalog) {}), s.env.Records.Unreserve())
 	return errors.Join(err, s.release())
 }
 
@@ -122,10 +123,12 @@ func (s *Store) eachRegionOn(workers int, do func(*Table, *tsdb.Region) error) (
 
 // Flush moves all that was written before the call into runs, and drops the WAL
 // that this frees.
-func (s *Store) Flush(ctx context.Context) error { return s.do(ctx, s.flushAll) }
+func (s *Store) Flush(ctx context.Context) error {
+	return s.do(ctx, func(ctx context.Context) error { return s.flushAll(ctx, 1) })
+}
 
-func (s *Store) flushAll(ctx context.Context) error {
-	err := s.eachRegionOn(cores(), func(t *Table, r *tsdb.Region) error { return s.flush(ctx, t, r) })
+func (s *Store) flushAll(ctx context.Context, workers int) error {
+	err := s.eachRegionOn(workers, func(t *Table, r *tsdb.Region) error { return s.flush(ctx, r, t.gently()) })
 	return errors.Join(err, s.truncateLog())
 }
 
@@ -133,7 +136,7 @@ func (s *Store) flushAll(ctx context.Context) error {
 // without deleted, expired or surplus cells. It returns when that is done.
 func (s *Store) Compact(ctx context.Context) error {
 	return s.do(ctx, func(ctx context.Context) error {
-		return errors.Join(s.flushAll(ctx), s.expire(), s.compactMajor(ctx, true))
+		return errors.Join(s.flushAll(ctx, 1), s.expire(), s.compactMajor(ctx, true))
 	})
 }
 

@@ -3,6 +3,7 @@ package regions
 import (
 	"context"
 	"errors"
+	"math"
 	"math/bits"
 	"sync"
 	"sync/atomic"
@@ -26,6 +27,7 @@ type Table struct {
 
 	cache   seriesCache
 	changes changeLog
+	horizon atomic.Int64 // the latest of any policy so far
 
 	dropped atomic.Bool
 	adminMu sync.Mutex // held to split or drop
@@ -60,6 +62,7 @@ func (l *layout) regionOf(salt rowkey.Salt) int { return int(l.route[uint32(salt
 func newTable(s *Store, entry CatalogTable, schema *compiledSchema, regions []*tsdb.Region) *Table {
 	t := &Table{store: s, id: entry.ID, name: entry.Name, layout: newLayout(regions)}
 	t.schema.Store(schema)
+	t.horizon.Store(math.MinInt64)
 	t.cache.bytes = &s.env.IndexBytes
 	return t
 }
@@ -113,6 +116,7 @@ func (t *Table) eachRegion(workers int, do func(*tsdb.Region) error) error {
 // Select finds the series of a request in every region, in order of salt. The
 // caller closes each selection.
 func (t *Table) Select(ctx context.Context, req tsdb.Request) ([]*tsdb.Selection, error) {
+	t.store.throttle.noteRequest()
 	policy := t.policy()
 	var selections []*tsdb.Selection
 	err := t.withRegions(func(regions []*tsdb.Region) error {

@@ -12,13 +12,19 @@ import (
 	"github.com/halitedb/halite/tsdb/wal"
 )
 
+// sliceSeries is how much of a batch is written at a time. New series are copied
+// several times on their way in, so a huge batch of them must meet the budget in steps.
+const sliceSeries = 1 << 14
+
 // writeScratch is the state of one Table.Write.
 type writeScratch struct {
 	batch   *Batch
 	written Written
 	limits  timeLimits
 
-	places []place // of each series
+	series []Series // the current slice of the batch
+	first  int      // where in the batch that starts
+	places []place  // of each series
 	// The labels of the series that missed the cache.
 	sets    []byte
 	setEnds []int32 // of each series; those that were not parsed are empty
@@ -31,28 +37,15 @@ type writeScratch struct {
 // is refused and counted, and the rest goes in. After an error some may have gone
 // in, and the caller should send all of it again.
 func (t *Table) Write(ctx context.Context, b *Batch) (Written, error) {
-	if len(b.Series) == 0 {
-		return Written{}, nil
-	}
-	if err := t.admit(ctx); err != nil {
-		t.store.metrics.pushedBack.Inc()
-		return Written{}, err
-	}
+	t.store.throttle.noteRequest()
 	w := &b.scratch
 	w.batch, w.written = b, Written{}
 	w.limits.reset(t, b.Samples.Times)
-	w.places = slices.Grow(w.places[:0], len(b.Series))[:len(b.Series)]
-	t.cache.lookup(b.Series, w.places)
-
-	position, err := t.apply(w)
-	if position > 0 {
-		t.changes.note(w.limits.oldestAccepted())
-	}
-	if err != nil {
-		position = t.store.log.Last() // a log that has failed resumes on a sync
-	}
-	if err = errors.Join(err, t.store.log.Sync(position)); err != nil {
-		return Written{}, unavailable(err)
+	for w.first = 0; w.first < len(b.Series); w.first += sliceSeries {
+		w.series = b.Series[w.first:min(len(b.Series), w.first+sliceSeries)]
+		if err := t.writeSlice(ctx, w); err != nil {
+			return Written{}, unavailable(err)
+		}
 	}
 	if w.limits.refused && w.limits.clock.doubt != "" {
 		return Written{}, errorOf(ErrUnavailable, "%s, so it cannot judge %w", w.limits.clock.doubt, w.written.Cause)
@@ -61,7 +54,24 @@ func (t *Table) Write(ctx context.Context, b *Batch) (Written, error) {
 	return w.written, nil
 }
 
-// apply cuts the batch by salt and gives each region its part. It returns the
+func (t *Table) writeSlice(ctx context.Context, w *writeScratch) error {
+	if err := t.admit(ctx); err != nil {
+		t.store.metrics.pushedBack.Inc()
+		return err
+	}
+	w.places = slices.Grow(w.places[:0], len(w.series))[:len(w.series)]
+	t.cache.lookup(w.series, w.places)
+	position, err := t.apply(w)
+	if position > 0 {
+		t.changes.note(w.limits.oldestAccepted())
+	}
+	if err != nil {
+		position = t.store.log.Last() // a log that has failed resumes on a sync
+	}
+	return errors.Join(err, t.store.log.Sync(position))
+}
+
+// apply cuts the slice by salt and gives each region its part. It returns the
 // position through which the log must be synced.
 func (t *Table) apply(w *writeScratch) (last wal.Position, err error) {
 	t.layoutMu.RLock()
@@ -88,7 +98,7 @@ func (t *Table) apply(w *writeScratch) (last wal.Position, err error) {
 			continue
 		}
 		last = position
-		t.cache.learn(w.batch.Series, w.places, write)
+		t.cache.learn(w.series, w.places, write)
 		w.count(write)
 		for _, e := range write.Rejected {
 			w.refuse(int(e.To-e.From), func() error { return t.store.errIndexFull(w.labelsOf(e)) })
@@ -99,7 +109,7 @@ func (t *Table) apply(w *writeScratch) (last wal.Position, err error) {
 
 func (w *writeScratch) cut(l *layout) {
 	w.sets, w.setEnds = w.sets[:0], w.setEnds[:0]
-	for i, s := range w.batch.Series {
+	for i, s := range w.series {
 		place := &w.places[i]
 		var err error
 		if !place.known && s.From < s.To {
@@ -120,7 +130,7 @@ func (w *writeScratch) cut(l *layout) {
 }
 
 func (w *writeScratch) parseLabels(place *place, series int) error {
-	grown, err := w.batch.Labels.AppendSet(w.sets, series)
+	grown, err := w.batch.Labels.AppendSet(w.sets, w.first+series)
 	if err == nil {
 		place.salt, w.sets = grown[len(w.sets):].Salt(), grown
 	}
@@ -136,7 +146,7 @@ func (w *writeScratch) LabelSet(series int32) (set labelset.Set, err error) {
 	if to := w.setEnds[series]; from < to {
 		return w.sets[from:to], nil
 	}
-	w.spare, err = w.batch.Labels.AppendSet(w.spare[:0], int(series))
+	w.spare, err = w.batch.Labels.AppendSet(w.spare[:0], w.first+int(series))
 	return w.spare, err
 }
 

@@ -122,6 +122,7 @@ func TestOneMetricSpreadsEvenly(t *testing.T) {
 	}
 	_, err := s.table().Write(t.Context(), b)
 	require.NoError(t, err)
+	requireSame(t, contents{`m{n="99999"}`: {at(noon, 1)}}, s.read(`m{n="99999"}`))
 	for _, r := range s.table().Regions() {
 		require.InEpsilon(t, 25_000, r.Series, 0.03)
 	}

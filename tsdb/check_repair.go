@@ -27,14 +27,14 @@ func (c *Checker) Repair(ctx context.Context, p *Policy) error {
 	}
 	// A compaction copies only the series that the index has.
 	for _, info := range c.withOrphans {
-		if err := r.compact(ctx, job{runs: []*run.Info{info}}, Compaction{p, unpaced}); err != nil {
+		if err := r.compact(ctx, job{runs: []*run.Info{info}}, Unpaced(p)); err != nil {
 			return err
 		}
 	}
 	if err := c.replaceDictionary(); err != nil {
 		return err
 	}
-	if err := r.flushLocked(ctx, p); err != nil {
+	if err := r.flushLocked(ctx, Unpaced(p)); err != nil {
 		return err
 	}
 	return r.commit(change{edit: func(next *Record) { next.Cut = max(next.Cut, r.env.Log.Last()) }})

@@ -10,19 +10,9 @@ import (
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
-// A Compaction holds the terms of one job.
-type Compaction struct {
-	Policy *Policy
-	// Pace is called often, with the bytes written since its last call, and once
-	// more before the commit. It may wait, or end the job with an error.
-	Pace func(ctx context.Context, written int) error
-}
-
-func unpaced(context.Context, int) error { return nil }
-
 // CompactMinor does one minor compaction, if one is due and no other is running,
 // and reports whether it did.
-func (r *Region) CompactMinor(ctx context.Context, c Compaction, threshold, blocking int) (bool, error) {
+func (r *Region) CompactMinor(ctx context.Context, terms Terms, threshold, blocking int) (bool, error) {
 	if !r.compactMu.TryLock() {
 		return false, nil
 	}
@@ -31,11 +21,11 @@ func (r *Region) CompactMinor(ctx context.Context, c Compaction, threshold, bloc
 	if err := r.usable(v); err != nil {
 		return false, err
 	}
-	j, due := c.Policy.planMinor(v.record, threshold, blocking, r.unreadable)
+	j, due := terms.Policy.planMinor(v.record, threshold, blocking, r.unreadable)
 	if !due {
 		return false, nil
 	}
-	err := r.compact(ctx, j, c)
+	err := r.compact(ctx, j, terms)
 	if damage, ok := errors.AsType[*run.DamageError](err); ok {
 		r.unreadable = append(r.unreadable, damage.Run)
 	}
@@ -60,7 +50,7 @@ func (m *MajorPass) Done() bool { return m.done }
 
 // CompactMajor does the next job of a pass, and moves the pass on even if that
 // fails. The last step removes the series that have no samples left.
-func (r *Region) CompactMajor(ctx context.Context, c Compaction, pass *MajorPass) error {
+func (r *Region) CompactMajor(ctx context.Context, terms Terms, pass *MajorPass) error {
 	r.compactMu.Lock()
 	defer r.compactMu.Unlock()
 	v := r.currentView()
@@ -68,7 +58,7 @@ func (r *Region) CompactMajor(ctx context.Context, c Compaction, pass *MajorPass
 		pass.done = true
 		return err
 	}
-	jobs := c.Policy.planMajor(v.record, pass.Force)
+	jobs := terms.Policy.planMajor(v.record, pass.Force)
 	next := slices.IndexFunc(jobs, func(j job) bool {
 		family := j.runs[0].Family
 		return !pass.started || family > pass.family || family == pass.family && j.last > pass.day
@@ -77,7 +67,7 @@ func (r *Region) CompactMajor(ctx context.Context, c Compaction, pass *MajorPass
 		j := jobs[next]
 		pass.started, pass.family, pass.day = true, j.runs[0].Family, j.last
 		pass.deletes = pass.deletes || len(v.record.Tombstones) > 0
-		return r.compact(ctx, j, c)
+		return r.compact(ctx, j, terms)
 	}
 	if pass.started || pass.Force {
 		return r.prune(pass.Force || pass.deletes)
@@ -86,13 +76,13 @@ func (r *Region) CompactMajor(ctx context.Context, c Compaction, pass *MajorPass
 }
 
 // compact replaces the runs of a job. The caller holds compactMu, which keeps them on disk.
-func (r *Region) compact(ctx context.Context, j job, c Compaction) error {
-	v, p, family := r.currentView(), c.Policy, j.runs[0].Family
+func (r *Region) compact(ctx context.Context, j job, terms Terms) error {
+	v, p, family := r.currentView(), terms.Policy, j.runs[0].Family
 	w := rewrite{
 		sources:  r.newSources(v, family, sample.AllTime(), p),
 		ids:      v.index.All(),
 		template: run.Info{Family: family, Span: r.span, Clean: v.record.Seq, AllThinned: j.runs[0].AllThinned},
-		policy:   p, thin: j.major, pace: c.Pace,
+		policy:   p, thin: j.major, pace: terms.Pace,
 	}
 	w.sources.runs = j.runs
 	for _, info := range j.runs {
@@ -108,7 +98,7 @@ func (r *Region) compact(ctx context.Context, j job, c Compaction) error {
 		return r.annotate(err)
 	}
 	written := filesOf(runs)
-	if err := c.Pace(ctx, 0); err != nil {
+	if err := terms.Pace(ctx, 0); err != nil {
 		r.env.Runs.Release(written...)
 		return err
 	}

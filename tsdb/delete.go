@@ -23,7 +23,7 @@ func (r *Region) Delete(ctx context.Context, matcherSets [][]*labels.Matcher, wi
 	if ids.IsEmpty() {
 		return nil
 	}
-	if err := r.flushLocked(ctx, p); err != nil {
+	if err := r.flushLocked(ctx, Unpaced(p)); err != nil {
 		return err
 	}
 	spared, err := r.runsWithout(ids, within)

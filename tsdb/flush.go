@@ -14,24 +14,24 @@ import (
 // Flush moves all that was written before the call from MemStores to runs.
 // Writes go on meanwhile. After an error the samples stay in memory and in the
 // WAL, and the next Flush takes them up again.
-func (r *Region) Flush(ctx context.Context, p *Policy) error {
+func (r *Region) Flush(ctx context.Context, terms Terms) error {
 	r.flushMu.Lock()
 	defer r.flushMu.Unlock()
-	return r.flushLocked(ctx, p)
+	return r.flushLocked(ctx, terms)
 }
 
-func (r *Region) flushLocked(ctx context.Context, p *Policy) error {
+func (r *Region) flushLocked(ctx context.Context, terms Terms) error {
 	if err := r.usable(r.currentView()); err != nil {
 		return err
 	}
 	// Freezing waits for earlier MemStores, or retries on a bad disk would pile up tiny ones.
-	if err := r.flushFrozen(ctx, p); err != nil {
+	if err := r.flushFrozen(ctx, terms); err != nil {
 		return err
 	}
 	r.writeMu.Lock()
 	r.freeze()
 	r.writeMu.Unlock()
-	return r.flushFrozen(ctx, p)
+	return r.flushFrozen(ctx, terms)
 }
 
 // freeze cuts the WAL: the region's records up to here, and no later ones, are
@@ -46,16 +46,16 @@ func (r *Region) freeze() {
 	r.updateView(func(v *view) { v.mems = append(slices.Clip(v.mems), newMemSet()) })
 }
 
-func (r *Region) flushFrozen(ctx context.Context, p *Policy) error {
+func (r *Region) flushFrozen(ctx context.Context, terms Terms) error {
 	for v := r.currentView(); len(v.mems) > 1; v = r.currentView() {
-		if err := r.flushOldest(ctx, v, p); err != nil {
+		if err := r.flushOldest(ctx, v, terms); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *Region) flushOldest(ctx context.Context, v *view, p *Policy) error {
+func (r *Region) flushOldest(ctx context.Context, v *view, terms Terms) error {
 	m, seq := v.mems[0], v.record.Seq+1
 	// A cut past the durable end of the log would make the next replay skip the
 	// records that take those positions after a crash.
@@ -66,7 +66,7 @@ func (r *Region) flushOldest(ctx context.Context, v *view, p *Policy) error {
 	var runs []*run.Info
 	for family := sample.Family(0); family < sample.NumFamilies && err == nil; family++ {
 		var added []*run.Info
-		added, err = r.writeMemStore(ctx, v, m.families[family], run.Info{Family: family, Span: r.span, Seq: seq, Clean: seq}, p)
+		added, err = r.writeMemStore(ctx, v, m.families[family], run.Info{Family: family, Span: r.span, Seq: seq, Clean: seq}, terms)
 		runs, written = append(runs, added...), append(written, filesOf(added)...)
 	}
 	if err != nil {
@@ -80,12 +80,12 @@ func (r *Region) flushOldest(ctx context.Context, v *view, p *Policy) error {
 	}})
 }
 
-func (r *Region) writeMemStore(ctx context.Context, v *view, mem *memstore.MemStore, template run.Info, p *Policy) ([]*run.Info, error) {
+func (r *Region) writeMemStore(ctx context.Context, v *view, mem *memstore.MemStore, template run.Info, terms Terms) ([]*run.Info, error) {
 	if mem.Stats().Samples == 0 {
 		return nil, nil
 	}
-	w := rewrite{sources: r.newSources(v, template.Family, sample.AllTime(), p), template: template, policy: p, pace: unpaced}
+	w := rewrite{sources: r.newSources(v, template.Family, sample.AllTime(), terms.Policy), template: template, policy: terms.Policy, pace: terms.Pace}
 	w.sources.mems, w.sources.masks = []*memstore.MemStore{mem}, nil
 	mem.WithIDs(func(ids *roaring.Bitmap) { w.ids = ids.Clone() })
-	return w.run(ctx, p.windows(template.Family, mem.Days()))
+	return w.run(ctx, terms.Policy.windows(template.Family, mem.Days()))
 }

@@ -1,6 +1,7 @@
 package tsdb
 
 import (
+	"context"
 	"fmt"
 	"hash/crc32"
 	"time"
@@ -42,6 +43,17 @@ type Rule struct {
 	Matchers []*labels.Matcher
 	Oldest   int64
 }
+
+// Terms are those under which a flush, compaction or split works.
+type Terms struct {
+	Policy *Policy
+	// Pace is called often, with the bytes written since its last call, and once
+	// more before a compaction commits. It may wait, or end the work with an error.
+	Pace func(ctx context.Context, written int) error
+}
+
+// Unpaced returns the terms of work that goes at full speed.
+func Unpaced(p *Policy) Terms { return Terms{p, func(context.Context, int) error { return nil }} }
 
 // fingerprint changes whenever rewriting a run would give it other settings or
 // remove series that have expired by a rule.

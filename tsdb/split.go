@@ -27,12 +27,12 @@ type Publisher interface {
 // The parent serves until the hand-over, even after the commit, since its WAL
 // records replay into either it or its daughters. So writers wait only while the
 // daughters learn the series that came during the split.
-func (r *Region) Split(ctx context.Context, ids [2]uint64, p *Policy, table Publisher) error {
+func (r *Region) Split(ctx context.Context, ids [2]uint64, terms Terms, table Publisher) error {
 	r.compactMu.Lock()
 	defer r.compactMu.Unlock()
 	r.flushMu.Lock()
 	defer r.flushMu.Unlock()
-	if err := r.flushLocked(ctx, p); err != nil {
+	if err := r.flushLocked(ctx, terms); err != nil {
 		return err
 	}
 	v := r.currentView()
@@ -42,7 +42,14 @@ func (r *Region) Split(ctx context.Context, ids [2]uint64, p *Policy, table Publ
 	for i := 0; i < len(daughters) && err == nil; i++ {
 		c := v.record.edited(func(c *Record) { c.Region, c.Span = ids[i], r.span.Halves()[i] })
 		if daughters[i], err = newRegion(r.env, c); err == nil {
-			daughters[i].view.index.CopyFrom(v.index, copied, daughters[i].holds)
+			daughters[i].view.index.CopyFrom(v.index, copied, func(set labelset.Set) bool {
+				if err == nil {
+					err = terms.Pace(ctx, 0)
+				}
+				return err == nil && daughters[i].holds(set)
+			})
+		}
+		if err == nil {
 			err = r.env.Records.Write(RecordName(c.Region), c)
 		}
 	}

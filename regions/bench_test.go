@@ -1,0 +1,71 @@
+package regions_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/tsdb"
+	"github.com/halitedb/halite/tsdb/sample"
+)
+
+func BenchmarkWrite(b *testing.B) {
+	const series = 2000
+	s := openManual(b, regions.Options{})
+	batch := new(regions.Batch)
+	for i := range series {
+		batch.Add(sample.Samples, setOf(fmt.Sprintf(`m{n="%d"}`, i)), at(noon-day, 0))
+	}
+	table := s.table()
+	b.ReportAllocs()
+	for b.Loop() {
+		for i := range series {
+			batch.Samples.Times[i]++
+			batch.Samples.Values[i] += float64(i % 5 / 4)
+		}
+		must(table.Write(b.Context(), batch))
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*series), "ns/sample")
+}
+
+func BenchmarkScan(b *testing.B) {
+	for _, shape := range []struct {
+		name           string
+		series         int
+		interval, span int64
+		compacted      bool
+	}{
+		{"memstore", 5000, 15_000, hour / 2, false},
+		{"dense-day", 500, 15_000, day, true},
+		{"sparse-year", 250, hour, 365 * day, true},
+	} {
+		s, rng := openManual(b, regions.Options{PreSplit: 1}), rand.New(rand.NewPCG(1, 2))
+		for i := range shape.series {
+			total := 0.0
+			s.write(contents{fmt.Sprintf(`m{n="%d"}`, i): every(shape.interval, noon-shape.span, noon, func(int) float64 {
+				total += float64(rng.IntN(10))
+				return total
+			})})
+		}
+		if shape.compacted {
+			s.compact()
+		}
+		b.Run(shape.name, func(b *testing.B) {
+			samples := 0
+			for b.Loop() {
+				selection := must(s.table().Select(b.Context(), tsdb.Request{Range: sample.AllTime()}))[0]
+				for part := range selection.Parts() {
+					require.NoError(b, selection.Scan(b.Context(), part, func(series *tsdb.Series) error {
+						samples += series.Len()
+						return nil
+					}))
+				}
+				selection.Close()
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(samples), "ns/sample")
+		})
+	}
+}
