@@ -71,6 +71,8 @@ type classicQuantiles struct {
 	grid     kernel.Grid
 	buckets  promql.Buckets
 	repairs  map[int][]error // by step: notes on counts that fell from one bucket to the next
+
+	unchecked int // buckets looked at since the last Check
 }
 
 type bucketRow struct {
@@ -94,12 +96,20 @@ func (c *classicQuantiles) eval(series []Series, members []int) (kernel.Row, err
 	}
 	flat := !slices.ContainsFunc(rows, func(r bucketRow) bool { return !r.Flat || len(r.Values) != len(out.Values) })
 	for i := range out.Values {
+		const bucketsPerCheck = 1 << 16
+		if c.unchecked += len(rows); c.unchecked > bucketsPerCheck {
+			if c.unchecked, err = 0, c.Check(); err != nil {
+				return out, err
+			}
+		}
 		if c.gather(rows, out.First+i); len(c.buckets) == 0 {
 			continue
 		}
 		var ok bool
 		if out.Values[i], ok = plainQuantile(c.q, c.buckets); !ok {
-			out.Values[i] = c.repairedQuantile(series[members[0]].Labels, out.First+i)
+			if out.Values[i], err = c.repairedQuantile(series[members[0]].Labels, out.First+i); err != nil {
+				return out, err
+			}
 		} else if flat {
 			kernel.Fill(out.Values, out.Values[i])
 			break
@@ -155,10 +165,10 @@ func plainQuantile(q float64, buckets promql.Buckets) (quantile float64, ok bool
 	return below.UpperBound + (b.UpperBound-below.UpperBound)*((rank-below.Count)/(b.Count-below.Count)), true
 }
 
-func (c *classicQuantiles) repairedQuantile(ls labels.Labels, step int) float64 {
+func (c *classicQuantiles) repairedQuantile(ls labels.Labels, step int) (float64, error) {
 	quantile, forced, _, lowest, highest, largestFall := promql.BucketQuantile(c.q, c.buckets)
 	if !forced {
-		return quantile
+		return quantile, nil
 	}
 	metric := ""
 	if c.DelayNames {
@@ -169,7 +179,8 @@ func (c *classicQuantiles) repairedQuantile(ls labels.Labels, step int) float64 
 	}
 	note := annotations.NewHistogramQuantileForcedMonotonicityInfo(metric, c.position, c.grid.Time(step), lowest, highest, largestFall)
 	c.repairs[step] = append(c.repairs[step], note)
-	return quantile
+	const noteBytes = 256
+	return quantile, c.Arena.Charge(noteBytes + len(metric))
 }
 
 // report adds the repairs to notes. Their text counts how often they were merged,

@@ -2,13 +2,18 @@ package frame
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 
+	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql"
 	"github.com/stretchr/testify/require"
+
+	"github.com/halitedb/halite/query/kernel"
 )
 
 // The other operators are held against Prometheus in package engine.
@@ -38,4 +43,21 @@ func TestPlainQuantileAgreesWithUpstream(t *testing.T) {
 		}
 	}
 	require.Greater(t, plain, rounds/3)
+}
+
+type unlimited struct{}
+
+func (unlimited) Reserve(int64) error { return nil }
+func (unlimited) Release(int64)       {}
+
+// Buckets that each exist at one step take little memory, but quadratic time.
+func TestLongWorkOnOneHistogramStops(t *testing.T) {
+	const steps = 2000
+	series, members := make([]Series, steps), make([]int, steps)
+	for i := range series {
+		series[i], members[i] = Series{labels.FromStrings("le", strconv.Itoa(i)), kernel.Row{First: i, Values: []float64{1}}}, i
+	}
+	c := classicQuantiles{Env: Env{Arena: kernel.NewArena(unlimited{}), Check: func() error { return context.Canceled }}}
+	_, err := c.eval(series, members)
+	require.ErrorIs(t, err, context.Canceled)
 }

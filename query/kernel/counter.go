@@ -88,6 +88,9 @@ func (x *extrapolation) eval(dst []float64, w *windows, values []float64, rising
 		first := values[win.lo]
 		rise := values[win.hi-1] - first
 		if len(resets) > 0 && resets[0] < win.hi {
+			if !w.mayRead(win) { // a gauge can fall at every other sample
+				return
+			}
 			rise, resets = addResets(rise, resets, win, values)
 		}
 		s := scales[i]

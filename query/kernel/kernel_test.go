@@ -182,7 +182,7 @@ func TestLongWorkOnOneSeriesStops(t *testing.T) {
 	for i := range 20_000 {
 		c.AppendFloat(int64(i), 1e15+float64(i%7))
 	}
-	for _, name := range []string{"quantile_over_time", "stddev_over_time", "deriv", "mad_over_time"} {
+	for _, name := range []string{"quantile_over_time", "stddev_over_time", "deriv", "mad_over_time", "rate"} {
 		stop := func() error { return context.Canceled }
 		_, err := NewEvaluator(newCall(name, Grid{9999, 1, 10_001}, 10_000), stop).Eval(Input{Column: &c})
 		require.ErrorIs(t, err, context.Canceled, name)
