@@ -52,15 +52,32 @@ func (a *Accumulator) Add(arena *Arena, row Row) error {
 		return err
 	}
 	at := row.First - a.First
-	if counts {
+	switch {
+	case counts:
 		count(a.Values[at:], row.Values)
 		return nil
+	case a.Op == parser.AVG && !countSummable(a.Counts[at:], row.Values):
+		return ErrUnusual // the mean may be finite although the sum is not
 	}
 	a.fold(at, row.Values)
-	if a.Op == parser.AVG {
-		count(a.Counts[at:], row.Values)
-	}
 	return nil
+}
+
+// countSummable counts values, unless one is so large that a sum could overflow.
+func countSummable(counts, values []float64) bool {
+	const huge = 1e290
+	counts = counts[:len(values)]
+	for i, v := range values {
+		switch size := math.Abs(v); {
+		case size < huge:
+			counts[i]++
+		case size <= math.MaxFloat64:
+			return false
+		case !IsAbsent(v):
+			counts[i]++
+		}
+	}
+	return true
 }
 
 // startSum does without Lost, since many groups have only one member.
@@ -279,8 +296,6 @@ func (a *Accumulator) Result(arena *Arena) (Row, error) {
 			a.Values[i] = 1
 		case a.Op == parser.SUM:
 			a.Values[i] = compensated{v, a.Lost[i]}.total()
-		case a.Op == parser.AVG && math.IsInf(v, 0):
-			return Row{}, ErrUnusual // the mean may be finite although the sum is not
 		case a.Op == parser.AVG:
 			a.Values[i] = compensated{v, a.Lost[i]}.mean(a.Counts[i])
 		}
