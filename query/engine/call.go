@@ -2,11 +2,8 @@ package engine
 
 import (
 	"math"
-	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql/parser"
 	"github.com/prometheus/prometheus/schema"
@@ -139,49 +136,4 @@ func fixedLabels(matchers []*labels.Matcher) labels.Labels {
 		seen[m.Name] = true
 	}
 	return b.Labels()
-}
-
-func (p *planner) relabel(e *parser.Call, grid kernel.Grid) *operand {
-	o := p.eval(&e.Args[0], grid)
-	args := make([]string, len(e.Args)-1)
-	for i, arg := range e.Args[1:] {
-		args[i] = arg.(*parser.StringLiteral).Val
-	}
-	name, value := args[0], joiner(args[1], args[2:])
-	if e.Func.Name == "label_replace" {
-		value = replacer(args[1], args[2], args[3])
-	}
-	if value == nil || !isLabelName(name) {
-		p.decline(o)
-		return nil
-	}
-	return p.combine(func() (*frame.Frame, error) { return p.env.Relabel(o.frame, name, value) }, o)
-}
-
-func isLabelName(name string) bool { return model.UTF8Validation.IsValidLabelName(name) }
-
-// joiner and replacer return nil for arguments that are in error.
-func joiner(separator string, sources []string) func(labels.Labels) (string, bool) {
-	if slices.ContainsFunc(sources, func(name string) bool { return !isLabelName(name) }) {
-		return nil
-	}
-	values := make([]string, len(sources))
-	return func(ls labels.Labels) (string, bool) {
-		for i, name := range sources {
-			values[i] = ls.Get(name)
-		}
-		return strings.Join(values, separator), true
-	}
-}
-
-func replacer(template, source, pattern string) func(labels.Labels) (string, bool) {
-	re, err := regexp.Compile("^(?s:" + pattern + ")$")
-	if err != nil {
-		return nil
-	}
-	return func(ls labels.Labels) (string, bool) {
-		text := ls.Get(source)
-		match := re.FindStringSubmatchIndex(text)
-		return string(re.ExpandString(nil, template, text, match)), match != nil
-	}
 }

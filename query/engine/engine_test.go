@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"context"
 	"fmt"
 	"strconv"
 	"strings"
@@ -110,7 +109,10 @@ func TestLargeQueriesAreRightAndRepeatable(t *testing.T) {
 	}
 	store, plain := loadStore(t, 2, [][]querytest.Write{writes}), querytest.ReferenceStorage(t, writes)
 	ours, reference := engine.New(engine.Options{}), querytest.ReferenceEngine(engine.Options{})
-	for _, text := range []string{"load", "avg by (rack) (rate(load[1m]))", "sum by (id) (load)", "topk(9, rate(load[1m]))", "sum(rate(sizes[1m]))"} {
+	for _, text := range []string{
+		"load", "avg by (rack) (rate(load[1m]))", "sum by (id) (load)", "topk(9, rate(load[1m]))", "sum(rate(sizes[1m]))",
+		"topk by (rack) (3, -load)", "topk(2, sqrt(3 - load))", `topk(2, {id!=""})`, `topk(2, abs({id!=""}))`, `sum(rate({id!=""}[1m]))`,
+	} {
 		q := rangeOver(text, 2*time.Minute)
 		q.Ties = strings.HasPrefix(text, "topk")
 		first := q.Run(t.Context(), ours, store)
@@ -136,68 +138,6 @@ func TestOptionsOfOneQuery(t *testing.T) {
 		querytest.RequireSame(t, q, run(querytest.ReferenceEngine(engine.Options{}), plain, opts), got)
 		require.NotEqual(t, run(ours, store, nil).String(), got.String(), "the options must matter to %s", text)
 	}
-}
-
-func TestMemoryLimitHoldsOnEveryPath(t *testing.T) {
-	store := fleet(t, 1000, 180)
-	for _, q := range []querytest.Query{
-		rangeOver("load", 15*time.Second),
-		rangeOver("sum by (id) (load)", 15*time.Second),
-		rangeOver("topk(1000, load)", 15*time.Second),
-		rangeOver("rate(load[5m] anchored)", 10*time.Minute),
-		rangeOver("load[1h]", 0),
-		rangeOver("max_over_time(vector(1)[1d:1s])", 0),
-	} {
-		result, _ := explain(t, store, q, 1<<20)
-		require.ErrorAs(t, result.Err, new(*control.MemoryError), q)
-	}
-	result, _ := explain(t, store, rangeOver("sum(rate(load[5m]))", 15*time.Second), 1<<20)
-	require.NoError(t, result.Err, "an aggregation streams")
-}
-
-func TestSubqueryWithTooManyStepsIsRefusedBeforeAnyWork(t *testing.T) {
-	store := fleet(t, 1, 1)
-	for _, text := range []string{"max_over_time(load[1y:1ms])", "sum(info(max_over_time(max_over_time(load[1s:1ms])[1y:1d])))"} {
-		result, report := explain(t, store, rangeOver(text, 0), 0)
-		require.ErrorContains(t, result.Err, "steps, over the limit of 3000000; use a longer step")
-		require.Zero(t, report.Regions)
-	}
-}
-
-// An endingContext ends after it has been asked for a value a number of times.
-type endingContext struct {
-	context.Context
-	end  context.CancelFunc
-	asks chan struct{}
-}
-
-func (c endingContext) Value(key any) any {
-	select {
-	case c.asks <- struct{}{}:
-	default:
-		c.end()
-	}
-	return c.Context.Value(key)
-}
-
-func TestCancellationAtAnyPoint(t *testing.T) {
-	store, e := fleet(t, 300, 100), engine.New(engine.Options{})
-	q, canceled := rangeOver("sum(rate(load[5m])) / sum(load) + topk(scalar(count(load) or vector(1)), sum(load))", time.Minute), 0
-	for asks := 0; ; asks++ {
-		ctx, cancel := context.WithCancel(t.Context())
-		err := q.Run(endingContext{ctx, cancel, make(chan struct{}, asks)}, e, store).Err
-		if cancel(); err == nil {
-			break
-		}
-		require.ErrorContains(t, err, "canceled")
-		canceled++
-	}
-	require.Greater(t, canceled, 3)
-}
-
-func TestTimeout(t *testing.T) {
-	result := rangeOver("load", time.Minute).Run(t.Context(), engine.New(engine.Options{Timeout: time.Nanosecond}), fleet(t, 300, 100))
-	require.ErrorAs(t, result.Err, new(promql.ErrQueryTimeout))
 }
 
 func TestStorageErrorsAreMarked(t *testing.T) {

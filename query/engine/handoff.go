@@ -10,6 +10,8 @@ import (
 	"github.com/prometheus/prometheus/promql/parser"
 	"github.com/prometheus/prometheus/storage"
 	"github.com/prometheus/prometheus/util/annotations"
+
+	"github.com/halitedb/halite/query/control"
 )
 
 // A handOff is the storage that the upstream engine reads: the planner's results
@@ -18,6 +20,19 @@ type handOff struct {
 	source storage.Queryable
 	// A placeholder is known by the address of its matcher, so no query can name one.
 	results map[*labels.Matcher]storage.SeriesSet
+	// labelBytes is what label_replace and label_join may write for each series.
+	labelBytes float64
+}
+
+// roomBytes is the room for points that upstream's operators make for each series, however short.
+func roomBytes(steps int) int {
+	const mostAtFirst = 5000
+	return pointBytes * min(steps, mostAtFirst)
+}
+
+// reserveLabels counts the labels that the upstream engine, which counts no bytes itself, may write.
+func (h *handOff) reserveLabels(account *control.Query, series int) error {
+	return account.Reserve(int64(min(h.labelBytes*float64(series), beyondAnyLimit)))
 }
 
 // add returns the expression that evaluates to matrix in place of e.
@@ -53,19 +68,28 @@ func (h *handOff) Querier(mint, maxt int64) (storage.Querier, error) {
 	if err != nil {
 		return nil, err
 	}
-	return handOffQuerier{source, h.results}, nil
+	return handOffQuerier{source, h}, nil
 }
 
 type handOffQuerier struct {
 	storage.Querier
-	results map[*labels.Matcher]storage.SeriesSet
+	handOff *handOff
 }
 
 func (q handOffQuerier) Select(ctx context.Context, sorted bool, hints *storage.SelectHints, matchers ...*labels.Matcher) storage.SeriesSet {
-	if len(matchers) == 1 && q.results[matchers[0]] != nil {
-		return q.results[matchers[0]]
+	var set storage.SeriesSet
+	if len(matchers) == 1 {
+		set = q.handOff.results[matchers[0]]
 	}
-	return q.Querier.Select(ctx, sorted, hints, matchers...)
+	if set == nil {
+		set = q.Querier.Select(ctx, sorted, hints, matchers...)
+	}
+	if list, ok := set.(*seriesList); ok {
+		if err := q.handOff.reserveLabels(control.FromContext(ctx), len(list.series)); err != nil {
+			return storage.ErrSeriesSet(err)
+		}
+	}
+	return set
 }
 
 // A seriesList is a storage.SeriesSet in memory.

@@ -44,12 +44,15 @@ type loader struct {
 	matchers []*labels.Matcher
 	arena    *kernel.Arena
 	series   []storage.Series
+
+	histograms kernel.Sizer
 }
 
 func (l *loader) loadSamples(ctx context.Context, within sample.Range) error {
 	openers := map[string]*storedSeries{} // the series that start with a histogram, by labels
 	var before sample.Column
-	err := eachSeries(ctx, l.table, tsdb.Request{Matchers: l.matchers, Range: within}, func(ls labels.Labels, s *tsdb.Series) (err error) {
+	req := tsdb.Request{Matchers: l.matchers, Range: within}
+	err := eachSeries(ctx, l.table, req, l.passes(), func(ls labels.Labels, s *tsdb.Series) (err error) {
 		if err := l.arena.Charge(2*frame.Bytes(ls) + l.evaluationBytes(s)); err != nil {
 			return err
 		}
@@ -68,19 +71,29 @@ func (l *loader) loadSamples(ctx context.Context, within sample.Range) error {
 	return l.loadPredecessors(ctx, within.Min, openers)
 }
 
+// passes estimates how often the upstream engine, which reads each window whole, reads each sample.
+func (l *loader) passes() int64 {
+	if l.hints.Step <= 0 {
+		return 1
+	}
+	return 1 + min(l.hints.Range, l.hints.End-l.hints.Start-l.hints.Range+1)/l.hints.Step
+}
+
 // evaluationBytes estimates the points that the upstream engine, which counts no
 // bytes itself, will make of a series.
 func (l *loader) evaluationBytes(s *tsdb.Series) int {
+	point := pointBytes + l.histograms.Largest(&s.Column)
 	switch {
 	case l.hints.Step <= 0 && l.hints.Range > 0 && l.hints.Func == "": // the samples themselves are the result
-		return pointBytes * s.Len()
+		return point * s.Len()
 	case l.hints.Step <= 0:
-		return pointBytes
+		return point
 	}
 	const usualLookback = 5 * time.Minute
 	reach := max(l.hints.Range, usualLookback.Milliseconds())
 	span := min(s.Times[s.Len()-1]+reach, l.hints.End) - s.Times[0]
-	return pointBytes * int(min(span/l.hints.Step+1, math.MaxInt32))
+	steps := func(span int64) int { return int(min(span/l.hints.Step+1, math.MaxInt32)) }
+	return max(point*steps(span), roomBytes(steps(l.hints.End-l.hints.Start-reach)))
 }
 
 // copyColumn copies s, but shares what it has in common with the column before it.
@@ -117,7 +130,7 @@ func (l *loader) loadPredecessors(ctx context.Context, from int64, series map[st
 		return nil
 	}
 	req := tsdb.Request{Matchers: l.matchers, Range: sample.Range{Min: from - reach, Max: from - 1}, Latest: true}
-	return eachSeries(ctx, l.table, req, func(ls labels.Labels, s *tsdb.Series) error {
+	return eachSeries(ctx, l.table, req, 1, func(ls labels.Labels, s *tsdb.Series) error {
 		stored, predecessor := series[string(ls.Bytes(nil))], s.At(0)
 		if stored == nil || !predecessor.Kind.IsHistogram() {
 			return nil

@@ -160,7 +160,7 @@ func (p *planner) scan(f *fragment.Fragment) ([]fragment.Partial, error) {
 		counts.SamplesRead += scanned.Samples
 		counts.IncrementSeries(scanned.Series)
 	}()
-	if err := r.admit(f.Stages[0].Call.Grid.Steps); err != nil {
+	if err := expect(p.account, f.Work(r.series(), r.samples())); err != nil {
 		return nil, err
 	}
 	defer timeStage(p.account, "scan and kernels")()
@@ -193,7 +193,7 @@ func (p *planner) decline(operands ...*operand) {
 		// A counter histogram's reset hint depends on the sample before it, which only the Queryable reads.
 		if p.force(o) && !o.dataless && !o.frame.HasCounterHistograms() {
 			matrix, err := p.points.matrix(o.frame)
-			if p.succeeded(err) && p.succeeded(p.points.reserve(o.frame)) { // upstream makes a copy
+			if p.succeeded(err) && p.succeeded(p.points.reserve(o.frame, roomBytes(o.frame.Grid.Steps))) { // upstream makes a copy
 				*o.slot = p.handOff.add(*o.slot, matrix, o.frame.Notes)
 			}
 		}
@@ -206,7 +206,12 @@ func (p *planner) apply(o *operand, stage kernel.Stage) *operand {
 		o.pending.Stages = append(o.pending.Stages, stage)
 		return o
 	}
-	return p.combine(func() (*frame.Frame, error) { return p.env.Transform(o.frame, stage) }, o)
+	return p.combine(func() (*frame.Frame, error) {
+		if err := expect(p.account, stage.Work(len(o.frame.Series))); err != nil {
+			return nil, err
+		}
+		return p.env.Transform(o.frame, stage)
+	}, o)
 }
 
 // selector returns the fragment that applies a call, whose offset it sets, to a selector.

@@ -47,16 +47,12 @@ func (p *points) take(n int) []promql.FPoint {
 	return taken
 }
 
-func (p *points) reserve(f *frame.Frame) error {
+// reserve counts f as points, with at least leastBytes of them for each series.
+func (p *points) reserve(f *frame.Frame, leastBytes int) error {
 	bytes := 0
 	for i := range f.Series {
 		s := &f.Series[i]
-		bytes += frame.Bytes(s.Labels) + pointBytes*len(s.Values)
-		for _, h := range s.Histograms {
-			if h != nil {
-				bytes += h.Size()
-			}
-		}
+		bytes += frame.Bytes(s.Labels) + max(leastBytes, pointBytes*len(s.Values)) + s.HistogramBytes()
 	}
 	return p.budget.Reserve(int64(bytes))
 }
@@ -70,7 +66,7 @@ func (p *points) value(f *frame.Frame, stmt *parser.EvalStmt) (parser.Value, err
 	if stmt.Expr.Type() == parser.ValueTypeScalar {
 		return promql.Scalar{T: f.Grid.Start, V: f.Series[0].Values[0]}, nil
 	}
-	if err := p.reserve(f); err != nil {
+	if err := p.reserve(f, 0); err != nil {
 		return nil, err
 	}
 	vector := make(promql.Vector, len(f.Series))
@@ -82,7 +78,7 @@ func (p *points) value(f *frame.Frame, stmt *parser.EvalStmt) (parser.Value, err
 }
 
 func (p *points) matrix(f *frame.Frame) (promql.Matrix, error) {
-	if err := p.reserve(f); err != nil {
+	if err := p.reserve(f, 0); err != nil {
 		return nil, err
 	}
 	matrix := make(promql.Matrix, len(f.Series))

@@ -78,6 +78,10 @@ func (q *query) Exec(ctx context.Context) *promql.Result {
 	case result != nil:
 		return result
 	}
+	_, q.handOff.labelBytes = writtenLabels(stmt.Expr)
+	if err := q.handOff.reserveLabels(account, 1); err != nil { // a series may come from no selector
+		return &promql.Result{Err: err}
+	}
 	if account.Explaining() {
 		account.AddPlan("upstream engine: " + stmt.Expr.String())
 		defer func(began time.Time) { account.AddStage("upstream engine", time.Since(began)) }(time.Now())

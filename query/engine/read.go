@@ -8,6 +8,7 @@ import (
 
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/fragment"
+	"github.com/halitedb/halite/query/kernel"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/tsdb"
 )
@@ -25,8 +26,9 @@ func openRead(ctx context.Context, table *regions.Table, req tsdb.Request) (read
 	return read{selections, account}, fragment.StorageError(err)
 }
 
-// eachSeries visits all series of a request, on this goroutine.
-func eachSeries(ctx context.Context, table *regions.Table, req tsdb.Request, visit func(labels.Labels, *tsdb.Series) error) error {
+// eachSeries visits all series of a request, on this goroutine. It waits its
+// turn as a query that makes this many passes over the samples.
+func eachSeries(ctx context.Context, table *regions.Table, req tsdb.Request, passes int64, visit func(labels.Labels, *tsdb.Series) error) error {
 	if req.Range.IsEmpty() {
 		return nil
 	}
@@ -35,8 +37,13 @@ func eachSeries(ctx context.Context, table *regions.Table, req tsdb.Request, vis
 		return err
 	}
 	defer r.close()
-	err = r.admit(0)
+	err = expect(r.account, float64(r.samples())*float64(passes))
+	arena, buffer := kernel.NewArena(r.account), kernel.Scratch{}
+	defer arena.Free()
 	for _, selection := range r.selections {
+		if err == nil {
+			err = buffer.Fit(arena, pointBytes*fragment.UsualSamples(selection))
+		}
 		for part := 0; part < selection.Parts() && err == nil; part++ {
 			err = fragment.Scan(ctx, selection, part, func(s *tsdb.Series) error { return visit(selection.Index().Labels(s.ID), s) })
 		}
@@ -44,13 +51,11 @@ func eachSeries(ctx context.Context, table *regions.Table, req tsdb.Request, vis
 	return err
 }
 
-// admit waits until it is the query's turn to scan, and to compute this many steps of each series.
-func (r read) admit(steps int) error {
-	var samples int64
+func (r read) samples() (n int64) {
 	for _, s := range r.selections {
-		samples += max(s.Cost(), int64(s.Len())*int64(steps))
+		n += s.Cost()
 	}
-	return r.account.Expect(samples)
+	return n
 }
 
 func (r read) series() (n int) {

@@ -3,21 +3,15 @@ package engine
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/promql/parser"
 
-	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/kernel"
 	"github.com/halitedb/halite/tsdb"
 	"github.com/halitedb/halite/tsdb/sample"
 )
-
-// maxSubquerySteps allows 30 days at one step a second.
-const maxSubquerySteps = 3_000_000
 
 // Upstream computes in nanoseconds, which overflow after 292 years. Whatever
 // could come near that is left to it. As a time, this is the year 2109.
@@ -71,40 +65,6 @@ func subqueryGrid(call *kernel.Call, step time.Duration) kernel.Grid {
 		return kernel.Grid{}
 	}
 	return kernel.Grid{Start: start, Step: interval, Steps: int((span.Max-start)/interval) + 1}
-}
-
-// admitSubqueries refuses a subquery with too many steps, before anything is
-// allocated for them, and lets one with many wait its turn.
-func admitSubqueries(account *control.Query, stmt *parser.EvalStmt) error {
-	var admit func(node parser.Node, span float64) error
-	admit = func(node parser.Node, span float64) error {
-		if sub, ok := node.(*parser.SubqueryExpr); ok {
-			if sub.Timestamp != nil {
-				span = 0
-			}
-			span += sub.Range.Seconds()
-			step := cmp.Or(sub.Step, defaultSubqueryStep)
-			steps := span / step.Seconds()
-			if steps > maxSubquerySteps {
-				return fmt.Errorf("a subquery with a step of %s needs %.0f steps, over the limit of %d; use a longer step or a shorter range",
-					model.Duration(step), steps, maxSubquerySteps)
-			}
-			const bytesPerStep = 32 // upstream's statistics and one series
-			if err := account.Expect(int64(steps)); err != nil {
-				return err
-			}
-			if err := account.Reserve(bytesPerStep * int64(steps)); err != nil {
-				return err
-			}
-		}
-		for child := range parser.ChildrenIter(node) {
-			if err := admit(child, span); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	return admit(stmt.Expr, stmt.End.Sub(stmt.Start).Seconds())
 }
 
 // widenLookback bridges the gaps in downsampled data, if that makes the query read any.

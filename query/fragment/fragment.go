@@ -84,6 +84,16 @@ func (f *Fragment) Grid() (grid kernel.Grid) {
 	return grid
 }
 
+// Work estimates the samples that f reads or computes, given the size of its selection.
+func (f *Fragment) Work(series int, samples int64) float64 {
+	source := f.Stages[0].Call
+	work := max(float64(samples)*float64(source.Passes()), float64(series)*float64(source.Grid.Steps))
+	for _, stage := range f.Stages[1:] {
+		work = max(work, stage.Work(series))
+	}
+	return work
+}
+
 // Up to these sizes, it is cheap to see series in Prometheus' order.
 const (
 	maxOrderedSeries = 1 << 12

@@ -25,17 +25,20 @@ type worker struct {
 	lossStage  int
 	sink       sink
 
-	region       int
-	nameless     *index.Projection // nil unless series of the region may collide
-	key          []byte
-	doubting     []bool // by stage: the metric of the current part still calls for a Doubt
-	startPart    bool
-	scratchBytes int
-	sincePause   int
+	region     int
+	nameless   *index.Projection // nil unless series of the region may collide
+	key        []byte
+	doubting   []bool // by stage: the metric of the current part still calls for a Doubt
+	startPart  bool
+	scratch    kernel.Scratch
+	histograms kernel.Sizer
+	sincePause int
 }
 
-// workPerPause is about a millisecond.
-const workPerPause = 250_000
+const (
+	workPerPause     = 250_000 // about a millisecond
+	scratchPerSample = 32      // bytes, half in the scan and half in the kernels
+)
 
 func (w *worker) work(ctx context.Context) (err error) {
 	defer recovered(&err)
@@ -50,7 +53,9 @@ func (w *worker) work(ctx context.Context) (err error) {
 	}
 	for t, ok := w.nextTask(); ok; t, ok = w.nextTask() {
 		if t.region != w.region {
-			w.enter(t.region)
+			if err := w.enter(t.region); err != nil {
+				return err
+			}
 		}
 		w.startPart = true
 		if err := Scan(ctx, w.selections[t.region], t.part, visit); err != nil {
@@ -79,12 +84,13 @@ func (w *worker) start(ctx context.Context) error {
 	return nil
 }
 
-func (w *worker) enter(region int) {
+func (w *worker) enter(region int) error {
 	w.region, w.nameless = region, nil
 	if w.mayCollide[region] {
 		w.nameless = w.selections[region].Index().Project(frame.Metadata(), true)
 	}
 	w.sink.enter(w.selections[region].Index())
+	return w.scratch.Fit(w.arena, scratchPerSample*UsualSamples(w.selections[region]))
 }
 
 // pace ends a query that should stop, and lets other goroutines run now and then.
@@ -128,16 +134,15 @@ func (w *worker) visit(s *tsdb.Series) error {
 	return err
 }
 
-// chargeScratch counts the buffers of the scan and the kernels, which grow to fit the largest series.
+// chargeScratch counts the buffers of the scan and the kernels, which grow to fit
+// the largest series. Each stage may make a histogram for each step.
 func (w *worker) chargeScratch(s *tsdb.Series) error {
-	const perFloat, perHistogram = 32, 1024
-	bytes := perFloat*s.Len() + perHistogram*len(s.Blobs)
-	if bytes <= w.scratchBytes {
-		return nil
-	}
-	bytes, w.scratchBytes = bytes-w.scratchBytes, bytes
-	return w.arena.Charge(bytes)
+	histograms := 2*len(s.Blobs) + len(w.Stages)*w.Stages[0].Call.Grid.Steps
+	return w.scratch.Fit(w.arena, scratchPerSample*s.Len()+histograms*w.histograms.Largest(&s.Column))
 }
+
+// UsualSamples returns the length of series that a scan makes room for before it reads any.
+func UsualSamples(s *tsdb.Selection) int { return int(s.Cost()) / max(1, s.Len()) }
 
 func (w *worker) claim(id uint32, row kernel.Row) error {
 	w.key = w.nameless.AppendKey(w.key[:0], id)

@@ -20,7 +20,11 @@ func (e Env) Transform(f *Frame, stage kernel.Stage) (*Frame, error) {
 		out.Grid = stage.Call.Grid
 	}
 	out.Series = make([]Series, 0, len(f.Series))
+	var scratch kernel.Scratch
 	for _, s := range f.Series {
+		if err := scratch.Fit(e.Arena, s.HistogramBytes()); err != nil { // an operator copies each
+			return nil, err
+		}
 		row, err := transform.Apply(s.Row)
 		if err == nil {
 			row, err = e.Arena.Keep(row)

@@ -86,13 +86,19 @@ func (a *Arena) Keep(r Row) (Row, error) {
 	}
 	copy(values, r.Values)
 	r.Values, r.Histograms = values, slices.Clone(r.Histograms)
-	bytes := 8 * len(r.Histograms)
-	for _, h := range r.Histograms {
-		if h != nil {
-			bytes += h.Size()
-		}
+	return r, a.Charge(r.HistogramBytes())
+}
+
+// A Scratch counts a buffer that is reused, and so is as large as its largest use.
+type Scratch struct{ bytes int }
+
+// Fit charges the arena for any growth to this size.
+func (s *Scratch) Fit(arena *Arena, bytes int) error {
+	if bytes <= s.bytes {
+		return nil
 	}
-	return r, a.Charge(bytes)
+	bytes, s.bytes = bytes-s.bytes, bytes
+	return arena.Charge(bytes)
 }
 
 // Free ends the life of all that a has handed out.

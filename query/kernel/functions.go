@@ -5,6 +5,7 @@ type definition struct {
 	build          func(*Call) function // nil: call upstream's function for each window
 	minSamples     int                  // in a window, for it to have a result; 0 means 1
 	ignoresLevel   bool                 // all finite constant series give the same results
+	rereads        bool                 // the kernel may read each window whole
 	usesStartTimes bool
 	keepsHints     bool // a histogram result inherits the reset hints of the samples
 }
@@ -34,7 +35,7 @@ var definitions = map[string]definition{
 	"max_over_time":      {build: newMaximum},
 	"stdvar_over_time":   {build: newVariance, ignoresLevel: true},
 	"stddev_over_time":   {build: newVariance, ignoresLevel: true},
-	"quantile_over_time": {build: newQuantile},
+	"quantile_over_time": {build: newQuantile, rereads: true},
 
 	"mad_over_time":                {},
 	"ts_of_first_over_time":        {},
@@ -55,6 +56,14 @@ func (c *Call) Supported() bool {
 	default:
 		return known
 	}
+}
+
+// Passes estimates how often c reads each sample.
+func (c *Call) Passes() int {
+	if d := definitions[c.Func]; d.build != nil && !d.rereads {
+		return 1
+	}
+	return int(max(1, min(int64(c.Grid.Steps), c.Range/c.Grid.Step)))
 }
 
 // A simpleFunction is a kernel that keeps nothing between series.

@@ -143,6 +143,28 @@ func (it *Iterator) histogram(i int) *histogram.FloatHistogram {
 	return &slot.FloatHistogram
 }
 
+// A Sizer tells how large the histograms of one series after another are once decoded.
+type Sizer struct{ blobBytes, bytes int }
+
+// Largest returns the size of the largest histogram so far, or 0 if c has none.
+func (z *Sizer) Largest(c *sample.Column) int {
+	if len(c.Blobs) == 0 {
+		return 0
+	}
+	longest := 0
+	for i, blob := range c.Blobs {
+		if len(blob) > len(c.Blobs[longest]) {
+			longest = i
+		}
+	}
+	if n := len(c.Blobs[longest]); n > z.blobBytes {
+		if h, err := decodeHistogram(c.At(longest), nil); err == nil { // evaluation reports damage
+			z.blobBytes, z.bytes = n, max(z.bytes, h.Size())
+		}
+	}
+	return z.bytes
+}
+
 // decodeHistogram decodes s into dst, if given, with the hint "gauge" or "unknown".
 func decodeHistogram(s sample.Sample, dst *histogram.FloatHistogram) (*histogram.FloatHistogram, error) {
 	if dst == nil {

@@ -77,6 +77,17 @@ func (r Row) HistogramAt(i int) *histogram.FloatHistogram {
 	return r.Histograms[i]
 }
 
+// HistogramBytes returns the memory of r's histograms, as if no step shared another's.
+func (r Row) HistogramBytes() int {
+	bytes := 8 * len(r.Histograms)
+	for _, h := range r.Histograms {
+		if h != nil {
+			bytes += h.Size()
+		}
+	}
+	return bytes
+}
+
 // HasFloats reports whether any result in r is a float.
 func (r Row) HasFloats() bool {
 	for i, v := range r.Values {

@@ -29,6 +29,14 @@ func (s Stage) Transform(check func() error) Transform {
 	return &subquery{inner: s.Inner, evaluator: NewEvaluator(s.Call, check)}
 }
 
+// Work estimates the samples that a Call on a subquery reads for this many series.
+func (s Stage) Work(series int) float64 {
+	if s.Call == nil {
+		return 0
+	}
+	return float64(series) * float64(s.Inner.Steps) * float64(s.Call.Passes())
+}
+
 // DropsName reports whether the results of s lose the metric name.
 func (s Stage) DropsName() bool {
 	if s.Op != nil {
