@@ -45,7 +45,8 @@ func (w *worker) work(ctx context.Context) (err error) {
 	if err := w.start(ctx); err != nil {
 		return err
 	}
-	visit := func(s *tsdb.Series) error {
+	visit := func(s *tsdb.Series) (err error) {
+		defer recovered(&err) // here, so that the scan still lets go of storage
 		if err := w.visit(s); err != nil {
 			return err
 		}
