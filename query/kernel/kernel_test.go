@@ -272,6 +272,18 @@ func TestAccumulatorsMergeInAnyDivision(t *testing.T) {
 	}
 }
 
+func TestMergeKeepsWhatRoundingHasLost(t *testing.T) {
+	arena := NewArena(&budget{})
+	a, b := &Accumulator{Op: parser.SUM, Steps: 1}, &Accumulator{Op: parser.SUM, Steps: 1}
+	require.NoError(t, a.Add(arena, Row{Values: []float64{-1e20}}))
+	require.NoError(t, b.Add(arena, Row{Values: []float64{1e20}}))
+	require.NoError(t, b.Add(arena, Row{Values: []float64{1}}))
+	require.NoError(t, a.Merge(arena, b))
+	sum, err := a.Result(arena)
+	require.NoError(t, err)
+	require.Equal(t, []float64{1}, sum.Values)
+}
+
 func TestRankingDoesNotDependOnOrder(t *testing.T) {
 	for seed := range uint64(300) {
 		r, arena := rand.New(rand.NewPCG(seed, 0)), NewArena(&budget{})

@@ -127,7 +127,11 @@ func RequireSameValue(t testing.TB, q Query, want, got parser.Value) {
 	t.Helper()
 	require.Equal(t, want.Type(), got.Type(), q)
 	if m, ok := got.(promql.Matrix); ok {
-		require.True(t, slices.IsSortedFunc(m, func(a, b promql.Series) int { return labels.Compare(a.Metric, b.Metric) }), q)
+		for i := 1; i < len(m); i++ {
+			if labels.Compare(m[i-1].Metric, m[i].Metric) >= 0 {
+				require.Failf(t, "series are not sorted and distinct", "%s\n%s\n%s", q, m[i-1].Metric, m[i].Metric)
+			}
+		}
 	}
 	wantPoints, gotPoints := points(want, q.Ties), points(got, q.Ties)
 	for i := range min(len(wantPoints), len(gotPoints)) {
