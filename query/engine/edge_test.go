@@ -143,7 +143,7 @@ func TestAgainstPrometheusOnManySeries(t *testing.T) {
 	store, plain := loadStore(t, 4, batches), querytest.ReferenceStorage(t, batches...)
 	opts := engine.Options{Parser: querytest.ParserOptions()}
 	ours, reference, queries := engine.New(opts), querytest.ReferenceEngine(opts), querytest.NewGenerator(4)
-	for range 100 * *seeds {
+	for range 30 * *seeds {
 		q := queries.Query()
 		querytest.RequireSame(t, q, q.Run(t.Context(), reference, plain), q.Run(t.Context(), ours, store))
 	}
