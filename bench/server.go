@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
@@ -201,25 +200,4 @@ func (s *server) compact() {
 	paths := map[string]string{halite: "/api/v1/admin/compact", victoria: "/internal/force_merge", prometheus: "/api/v1/admin/tsdb/snapshot"}
 	_, err := s.call("POST", paths[s.name], nil)
 	must(err)
-}
-
-// compactedSize stops the server after its fullest compaction and returns the
-// bytes that it keeps: samples and index, without a peer's caches or log.
-func (s *server) compactedSize() (size int64) {
-	kept := map[string]string{victoria: "data", prometheus: "snapshots"}[s.name]
-	s.settle()
-	s.compact()
-	s.settle()
-	s.stop(syscall.SIGTERM)
-	must(filepath.WalkDir(filepath.Join(s.dataDir(), kept), func(_ string, d fs.DirEntry, err error) error {
-		if err != nil || d.IsDir() {
-			return err
-		}
-		info, err := d.Info()
-		if err == nil {
-			size += info.Size()
-		}
-		return err
-	}))
-	return size
 }

@@ -64,7 +64,7 @@ func runShapes(o options) {
 			size := s.compactedSize()
 			s.start()
 			fmt.Printf("%-22s %-17s %13.0f %11.2f %8.0f %9.3f %9.1f %13.1f\n", shape.name, name,
-				cpu*1e9/samples, samples/wall.Seconds()/1e6, peak, float64(size)/samples, fresh, shape.query(s, end))
+				cpu*1e9/samples, samples/wall.Seconds()/1e6, peak, size.total/samples, fresh, shape.query(s, end))
 			s.discard()
 		}
 	}

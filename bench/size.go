@@ -17,7 +17,7 @@ func yesterday() int64 {
 }
 
 func sizeOfFleet(o options) {
-	size := map[string]float64{}
+	size := map[string]diskUsage{}
 	for i, name := range o.servers {
 		f := storeFleet(o, name, yesterday())
 		if i == 0 {
@@ -25,16 +25,16 @@ func sizeOfFleet(o options) {
 		}
 		f.discard()
 		size[name] = f.size
-		fmt.Printf("%-17s %10.0f %9.3f\n", name, f.size, f.size/float64(f.series*f.scrapes))
+		fmt.Printf("%-17s %10.0f %10.0f %9.3f\n", name, f.size.total, f.size.index, f.size.total/float64(f.series*f.scrapes))
 	}
-	advantage("fleet_size", size)
+	sizeAdvantage("fleet_size", size)
 }
 
 // A storedFleet is a running server that holds a fleet's history, fully compacted.
 type storedFleet struct {
 	*server
 	series, scrapes int
-	size            float64
+	size            diskUsage
 }
 
 // storeFleet stores a fleet that replays each recorded scrape once. A longer
@@ -51,7 +51,7 @@ func storeFleet(o options, name string, start int64) storedFleet {
 	size := s.compactedSize()
 	s.start()
 	requireStored(s, start+int64(scrapes+1)*interval, interval, scrapes, len(fleet))
-	return storedFleet{s, series, scrapes, float64(size)}
+	return storedFleet{s, series, scrapes, size}
 }
 
 // sizeAsScraped stores the recordings exactly as they were scraped, compacts,
@@ -88,24 +88,24 @@ func sizeAsScraped(o options) {
 		}
 		rounds = append(rounds, r.finish())
 	}
-	fmt.Printf("%d series, %d samples\n%-17s %10s %9s %16s\n", len(want), samples, "", "bytes", "B/sample", "samples changed")
+	fmt.Printf("%d series, %d samples\n%-17s %10s %10s %9s %16s\n", len(want), samples, "", "bytes", "of index", "B/sample", "samples changed")
 
-	size := map[string]float64{}
+	size := map[string]diskUsage{}
 	for _, name := range o.servers {
 		s := newServer(o, name)
 		for _, r := range rounds {
 			r.send(s)
 		}
-		size[name] = float64(s.compactedSize())
+		size[name] = s.compactedSize()
 		s.start()
 		got, err := instant(s, fmt.Sprintf(`{job=~".+"}[%ds]`, (last-first)/1000+60), last+shift+1000)
 		must(err)
 		s.discard()
 		changed := got.missing(want)
-		fmt.Printf("%-17s %10.0f %9.3f %16d\n", name, size[name], size[name]/float64(samples), changed)
+		fmt.Printf("%-17s %10.0f %10.0f %9.3f %16d\n", name, size[name].total, size[name].index, size[name].total/float64(samples), changed)
 		if name == halite {
 			defer result("samples_changed", float64(changed))
 		}
 	}
-	advantage("size", size)
+	sizeAdvantage("size", size)
 }
