@@ -121,18 +121,17 @@ func (s *Selection) Stats() ScanStats {
 // the order that is cheapest to read. It returns visit's error as it is.
 func (s *Selection) Scan(ctx context.Context, n int, visit func(*Series) error) error {
 	sc := openScanner(&s.sources)
-	var err error
+	defer func() { // also after a panic, or the store could never close
+		stats := sc.close()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.stats.Add(stats)
+	}()
 	if s.latest {
-		err = sc.scanLatest(ctx, s.parts[n], visit)
-	} else {
-		sc.expect(int(s.cost / int64(s.Len())))
-		err = sc.scan(ctx, s.parts[n], nil, visit)
+		return s.region.annotate(sc.scanLatest(ctx, s.parts[n], visit))
 	}
-	stats := sc.close()
-	s.mu.Lock()
-	s.stats.Add(stats)
-	s.mu.Unlock()
-	return s.region.annotate(err)
+	sc.expect(int(s.cost / int64(s.Len())))
+	return s.region.annotate(sc.scan(ctx, s.parts[n], nil, visit))
 }
 
 // Close lets go of the runs. The index and the ids stay valid.
