@@ -1,6 +1,9 @@
 package kernel
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // sliding is the kernel of functions whose summary S of a window can be joined
 // from the summaries of its pieces. However much the windows overlap, it reads
@@ -103,25 +106,30 @@ func newMaximum(*Call) function {
 	return &sliding[float64]{result: itself, join: func(a, b *float64) { *a = greater(*a, *b) }, summarize: maximumOf}
 }
 
-func minimumOf(dst *float64, _ []int64, values []float64) { *dst = extreme(values, -1, lesser) }
+func minimumOf(dst *float64, _ []int64, values []float64) { *dst = extreme(values, -1) }
 
-func maximumOf(dst *float64, _ []int64, values []float64) { *dst = extreme(values, 0, greater) }
+func maximumOf(dst *float64, _ []int64, values []float64) { *dst = extreme(values, 0) }
 
-// extreme returns the value that better prefers to all others. It compares
-// integers that order as the floats do, or in reverse if flip is -1, since on
-// those the processor needs no branch that it could mispredict.
-func extreme(values []float64, flip int64, better func(a, b float64) float64) float64 {
+// extreme returns the greatest number, or the least if flip is -1, or NaN if there
+// is none. It compares integers that order as the floats do, since on those the
+// processor needs no branch that it could mispredict.
+func extreme(values []float64, flip int64) float64 {
+	const none = math.MinInt64 // no number maps to it
 	ordered := func(bits int64) int64 { return bits ^ int64(uint64(bits>>63)>>1) }
-	top := int64(math.MinInt64)
+	top := int64(none)
 	for _, v := range values {
-		top = max(top, ordered(int64(math.Float64bits(v)))^flip)
+		key := ordered(int64(math.Float64bits(v))) ^ flip
+		if math.IsNaN(v) {
+			key = none
+		}
+		top = max(top, key)
+	}
+	if top == none {
+		return math.NaN()
 	}
 	best := math.Float64frombits(uint64(ordered(top ^ flip)))
-	if best == 0 || math.IsNaN(best) { // there the two orders differ
-		best = math.NaN()
-		for _, v := range values {
-			best = better(best, v)
-		}
+	if best == 0 { // the two zeros are equal, so the first one wins
+		return values[slices.Index(values, 0)]
 	}
 	return best
 }
