@@ -116,9 +116,14 @@ func maximumOf(dst *float64, _ []int64, values []float64) { *dst = extreme(value
 func extreme(values []float64, flip int64) float64 {
 	const none = math.MinInt64 // no number maps to it
 	ordered := func(bits int64) int64 { return bits ^ int64(uint64(bits>>63)>>1) }
-	top := int64(none)
+	top, before := int64(none), math.Float64bits(math.NaN())
 	for _, v := range values {
-		key := ordered(int64(math.Float64bits(v))) ^ flip
+		bits := math.Float64bits(v)
+		if bits == before {
+			continue // many gauges stand still for long
+		}
+		before = bits
+		key := ordered(int64(bits)) ^ flip
 		if math.IsNaN(v) {
 			key = none
 		}
