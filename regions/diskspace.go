@@ -1,6 +1,10 @@
 package regions
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/halitedb/halite/tsdb/record"
+)
 
 // checkSpace stops writes a little before the disk is full, which leaves room for
 // the flush that frees the WAL.
@@ -11,10 +15,13 @@ func (s *Store) checkSpace() {
 		return
 	}
 	var trouble *error
-	if usage.AvailBytes < min(marginBytes, usage.TotalBytes/mostMarginShare) {
-		trouble = new(fmt.Errorf("read-only: the disk is full, with %d KiB free", usage.AvailBytes>>10))
-	} else if err := s.env.Records.Reserve(); err != nil {
-		s.opts.Logger.Warn("could not set aside space for commit records", "err", err)
+	switch margin := min(marginBytes, usage.TotalBytes/mostMarginShare); {
+	case usage.AvailBytes < margin:
+		trouble = new(fmt.Errorf("the disk is full, with %d KiB free", usage.AvailBytes>>10))
+	case usage.AvailBytes >= margin+record.ReserveBytes: // or the reserve itself would stop writes
+		if err := s.env.Records.Reserve(); err != nil {
+			s.opts.Logger.Warn("could not set aside space for commit records", "err", err)
+		}
 	}
 	switch before := s.lowSpace.Swap(trouble); {
 	case before == nil && trouble != nil:

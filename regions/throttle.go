@@ -39,7 +39,9 @@ type pace struct {
 	burstStart, lastRequest time.Time
 }
 
-func (t *throttle) newPace() *pace { return &pace{throttle: t, burstStart: time.Now()} }
+func (t *throttle) newPace() *pace {
+	return &pace{throttle: t, seen: t.requests.Load(), burstStart: time.Now()}
+}
 
 // gently returns the terms of a flush or split that is not urgent: it rests as a
 // compaction does, until memory runs short.

@@ -25,9 +25,11 @@ const (
 	version      = 1
 	headerFormat = "halite-record %d %08x\n"
 	reserveName  = "reserve.tmp"
-	reserveBytes = 1 << 20
 	tempSuffix   = ".tmp"
 )
+
+// ReserveBytes is the space that Dir.Reserve sets aside.
+const ReserveBytes = 1 << 20
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -129,7 +131,7 @@ func (d *Dir) Reserve() error {
 		return nil
 	}
 	d.reserved = true // even in part, it is there to be removed
-	return d.create(d.fs.PathJoin(d.path, reserveName), make([]byte, reserveBytes))
+	return d.create(d.fs.PathJoin(d.path, reserveName), make([]byte, ReserveBytes))
 }
 
 // Unreserve gives the reserved space back.
