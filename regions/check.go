@@ -209,7 +209,7 @@ func (in *inspection) checkRuns(ctx context.Context) (err error) {
 
 	var progressMu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(cores())
+	group.SetLimit(Cores())
 	for r := range in.readable {
 		group.Go(func() error {
 			return r.checker.CheckFiles(ctx, func(f run.File) {

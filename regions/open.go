@@ -147,7 +147,7 @@ func (s *Store) openTables(records map[uint64]*tsdb.Record) error {
 		return err
 	}
 	var group errgroup.Group
-	group.SetLimit(cores())
+	group.SetLimit(Cores())
 	opened := make([][]*tsdb.Region, len(s.catalog.Tables))
 	for i, t := range s.catalog.Tables {
 		opened[i] = make([]*tsdb.Region, len(t.Regions))

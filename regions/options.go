@@ -92,5 +92,6 @@ func (o Options) complete() (Options, error) {
 	return o, checkRetention("retention", model.Duration(o.Retention))
 }
 
-// cores returns how many goroutines can compute at once.
-func cores() int { return min(runtime.GOMAXPROCS(0), runtime.NumCPU()) }
+// Cores returns how many goroutines can compute at once. A server gives the
+// scheduler more threads than that, so work is sized by this and not by GOMAXPROCS.
+func Cores() int { return min(runtime.GOMAXPROCS(0), runtime.NumCPU()) }

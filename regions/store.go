@@ -73,7 +73,7 @@ func (s *Store) close() error {
 	s.cancel()
 	s.workMu.Unlock()
 	s.work.Wait()
-	err := errors.Join(s.expire(), s.flushAll(context.Background(), cores()), s.updateCatalog(func(*Catalog) {}), s.env.Records.Unreserve())
+	err := errors.Join(s.expire(), s.flushAll(context.Background(), Cores()), s.updateCatalog(func(*Catalog) {}), s.env.Records.Unreserve())
 	return errors.Join(err, s.release())
 }
 

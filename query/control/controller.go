@@ -5,13 +5,14 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/halitedb/halite/regions"
 )
 
 // Defaults for the zero values of Options.
@@ -40,7 +41,7 @@ func (o Options) withDefaults() Options {
 	o.QueryMemory = min(cmp.Or(o.QueryMemory, o.Memory/4*3), o.bigMemory())
 	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
 	o.SlowQuery = cmp.Or(o.SlowQuery, DefaultSlowQuery)
-	o.Concurrency = cmp.Or(o.Concurrency, 8*min(runtime.GOMAXPROCS(0), runtime.NumCPU()))
+	o.Concurrency = cmp.Or(o.Concurrency, 8*regions.Cores())
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	return o
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"log/slog"
 	"math"
-	"runtime"
 	"time"
 
 	"github.com/prometheus/prometheus/promql"
@@ -46,7 +45,7 @@ var _ promql.QueryEngine = (*Engine)(nil)
 func New(opts Options) *Engine {
 	return &Engine{
 		opts: opts,
-		pool: fragment.NewPool(min(runtime.GOMAXPROCS(0), runtime.NumCPU())),
+		pool: fragment.NewPool(regions.Cores()),
 		upstream: promql.NewEngine(promql.EngineOpts{
 			Logger:                   opts.Logger,
 			Parser:                   parser.NewParser(opts.Parser),
