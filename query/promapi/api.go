@@ -84,9 +84,6 @@ func New(opts Options) *API {
 	return a
 }
 
-// Control returns the Controller of the API's queries, for other APIs to share its limits.
-func (a *API) Control() *control.Controller { return a.control }
-
 // Close stops the queries that are still running and waits for them.
 func (a *API) Close() {
 	a.control.Close()
