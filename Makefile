@@ -12,9 +12,7 @@ GOLANGCI     ?= $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)/golangci-lint
 # The race detector needs cgo, which Go turns off where it finds no C compiler.
 RACE = $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 
-SCENARIOS := ingest size query crash dashboards read shapes scale lookup disturb overload thin
-
-.PHONY: build run test test-e2e lint fuzz bench $(SCENARIOS:%=bench-%) bench-query-more bench-lifecycle help
+.PHONY: build run test test-e2e lint fuzz bench generate bench-query-more bench-lifecycle help
 # Benchmarks must not share the machine.
 .NOTPARALLEL:
 
@@ -37,7 +35,9 @@ test: ## Run the tests, with the race detector where there is a C compiler
 	$(GO) -C bench test $(RACE) ./...
 
 test-e2e: ## Install the peers and test the binary against them
-	peers=$$(bench/peers.sh) && PATH="$$peers:$$PATH" $(GO) test -tags e2e -count=1 ./e2e/...
+	set -e; export TOOLS=$$(bench/peers.sh); export PATH="$$TOOLS:$$PATH"; \
+		for install in $(wildcard e2e/tools/*.sh); do $$install; done; \
+		$(GO) test -tags e2e -count=1 -timeout 15m ./e2e/...
 
 lint: $(GOLANGCI) ## Run golangci-lint on both modules
 	$(GOLANGCI) run ./...
@@ -45,6 +45,9 @@ lint: $(GOLANGCI) ## Run golangci-lint on both modules
 
 $(GOLANGCI):
 	GOBIN=$(@D) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+generate: ## Write the generated files again
+	$(GO) generate ./...
 
 fuzz: ## Run every fuzz target for FUZZTIME (30s)
 	@set -e; for package in $$($(GO) list ./...); do \
@@ -59,7 +62,7 @@ measure = peers=$$(bench/peers.sh) && $(GO) -C bench run . $(1) -bin "$(CURDIR):
 
 bench: bench-ingest bench-size bench-query bench-crash ## Measure Halite beside VictoriaMetrics and Prometheus
 
-$(SCENARIOS:%=bench-%): bench-%: build
+bench-%: build
 	$(call measure,$*)
 
 bench-query-more: build
@@ -68,6 +71,8 @@ bench-query-more: build
 bench-lifecycle:
 	$(GO) test -run '^$$' -bench Lifecycle -benchtime 1x -timeout 1h ./regions $(ARGS)
 
+-include cluster.mk
+
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
-	@echo "make bench-NAME Run one scenario of bench/README.md: $(SCENARIOS) query-more lifecycle"
+	@echo "make bench-NAME Run one scenario of bench/README.md"

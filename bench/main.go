@@ -37,10 +37,17 @@ type options struct {
 var everyServer = []string{halite, victoria, prometheus}
 
 // A scenario has its own defaults, which flags override.
-var scenarios = map[string]struct {
+type scenario struct {
 	run      func(options)
 	defaults options
-}{
+}
+
+// register adds a scenario. It is for init functions.
+func register(name string, run func(options), defaults options) {
+	scenarios[name] = scenario{run, defaults}
+}
+
+var scenarios = map[string]scenario{
 	"ingest":     {runIngest, options{servers: everyServer, hosts: 350, scrapes: 40}},
 	"size":       {runSize, options{servers: everyServer, hosts: 16}},
 	"query":      {runQuery, options{servers: everyServer, hosts: 40, scrapes: 2880, jobs: "node,etcd"}},
@@ -71,8 +78,8 @@ func main() {
 	sc.run(parseFlags(os.Args[1], os.Args[2:], sc.defaults))
 }
 
-func parseFlags(scenario string, args []string, o options) options {
-	fs := flag.NewFlagSet(scenario, flag.ExitOnError)
+func parseFlags(name string, args []string, o options) options {
+	fs := flag.NewFlagSet(name, flag.ExitOnError)
 	servers := fs.String("servers", strings.Join(o.servers, ","), "programs to measure")
 	fs.StringVar(&o.bin, "bin", "", "folders that hold those programs, as in PATH")
 	fs.StringVar(&o.corpus, "corpus", "corpus", "folder of recorded scrapes")

@@ -23,6 +23,8 @@ type commands struct {
 
 	Query  queryCommand  `cmd:"" group:"Data:" help:"Evaluate a PromQL expression."`
 	Delete deleteCommand `cmd:"" group:"Data:" help:"Delete the samples of the series that match a selector."`
+	transferCommands
+	rowCommands
 
 	Status  statusCommand   `cmd:"" group:"Operations:" help:"Show the server's state, memory and disk."`
 	Table   tableCommands   `cmd:"" group:"Operations:" help:"Manage tables."`
@@ -34,6 +36,8 @@ type commands struct {
 	Restore restoreCommand  `cmd:"" group:"Operations:" help:"Fill a new data directory from a backup."`
 	Check   checkCommand    `cmd:"" group:"Operations:" help:"Verify a stopped server's data directory, or a backup."`
 	Clock   clockCommands   `cmd:"" group:"Operations:" help:"Tell the server about its clock."`
+	clusterCommands
+	securityCommands
 
 	Version versionCommand `cmd:"" help:"Print the version."`
 }

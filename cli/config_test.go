@@ -47,8 +47,14 @@ func TestOtherCommandsIgnoreTheServersSettings(t *testing.T) {
 }
 
 func TestEveryFlagIsAVariableAndIsDocumented(t *testing.T) {
-	manual, err := os.ReadFile("../docs/configuration.md")
+	pages, err := filepath.Glob("../docs/*.md")
 	require.NoError(t, err)
+	var manual []byte
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		manual = append(manual, text...)
+	}
 	serve := newParser(new(commands)).Model.Children[0]
 	require.Equal(t, "serve", serve.Name)
 	for _, flag := range serve.Flags {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -54,6 +55,10 @@ type serveCommand struct {
 		SlowQuery             duration `env:"HALITE_SLOW_QUERY" default:"${slowQuery}" placeholder:"DURATION" help:"Log and list queries that take longer than this (default: ${default})."`
 	} `embed:"" group:"Requests:"`
 
+	Writes   writeFlags    `embed:"" group:"Writes:"`
+	Security securityFlags `embed:"" group:"Security:"`
+	Cluster  clusterFlags  `embed:"" group:"Cluster:"`
+
 	Log struct {
 		Level  string `env:"HALITE_LOG_LEVEL" enum:"debug,info,warn,error" default:"info" placeholder:"LEVEL" help:"One of debug, info, warn and error (default: ${default})."`
 		Format string `env:"HALITE_LOG_FORMAT" enum:"text,json" default:"text" placeholder:"FORMAT" help:"Either text or json (default: ${default})."`
@@ -86,7 +91,11 @@ func (c *serveCommand) Run(ctx context.Context, console console) error {
 	if err != nil {
 		return err
 	}
-	s, err := server.Listen(c.options(shares, logger))
+	opts := c.options(shares, logger)
+	if err := errors.Join(c.Writes.apply(&opts), c.Security.apply(&opts), c.Cluster.apply(&opts)); err != nil {
+		return err
+	}
+	s, err := server.Listen(opts)
 	if err != nil {
 		return err
 	}

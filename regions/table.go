@@ -28,6 +28,7 @@ type Table struct {
 	cache   seriesCache
 	changes changeLog
 	horizon atomic.Int64 // the latest of any policy so far
+	locals  sync.Map     // see Local
 
 	dropped atomic.Bool
 	adminMu sync.Mutex // held to split or drop
@@ -113,48 +114,18 @@ func (t *Table) eachRegion(workers int, do func(*tsdb.Region) error) error {
 	})
 }
 
-// Select finds the series of a request in every region, in order of salt. The
-// caller closes each selection.
+// whole returns the Share that is all of t.
+func (t *Table) whole() Share { return Share{t, []rowkey.Span{rowkey.AllSalts()}} }
+
+// Select is Share.Select on the whole table, all of which must be on this server.
+// What must work in a cluster goes through a Coprocessor.
 func (t *Table) Select(ctx context.Context, req tsdb.Request) ([]*tsdb.Selection, error) {
-	t.store.throttle.noteRequest()
-	policy := t.policy()
-	var selections []*tsdb.Selection
-	err := t.withRegions(func(regions []*tsdb.Region) error {
-		selections = make([]*tsdb.Selection, 0, len(regions))
-		for _, r := range regions {
-			selection, err := r.Select(req, policy)
-			if err == nil {
-				selections, err = append(selections, selection), ctx.Err()
-			}
-			if err != nil {
-				for _, s := range selections {
-					s.Close()
-				}
-				selections = nil
-				return err
-			}
-		}
-		return nil
-	})
-	return selections, err
+	return t.whole().Select(ctx, req)
 }
 
-// Present returns, for each region, the series that match any of the matcher sets
-// (or all, if there is none) and have samples in the hours that a range touches.
+// Present is to Share.Present as Select is to Share.Select.
 func (t *Table) Present(ctx context.Context, matcherSets [][]*labels.Matcher, within sample.Range) ([]tsdb.SeriesSet, error) {
-	policy := t.policy()
-	var sets []tsdb.SeriesSet
-	err := t.withRegions(func(regions []*tsdb.Region) (err error) {
-		sets = make([]tsdb.SeriesSet, len(regions))
-		for i := 0; i < len(regions) && err == nil; i++ {
-			sets[i], err = regions[i].Present(ctx, matcherSets, within, policy)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return sets, nil
+	return t.whole().Present(ctx, matcherSets, within)
 }
 
 // Delete hides what has been written so far, in a time range, to the series that

@@ -36,6 +36,12 @@ type Span struct {
 	Last  Salt `json:"last"`
 }
 
+// AllSalts returns the whole hash space.
+func AllSalts() Span { return Span{0, math.MaxUint16} }
+
+// Span returns the span that holds s alone.
+func (s Salt) Span() Span { return Span{s, s} }
+
 // Divide cuts the hash space into n equal spans; n is a power of two up to 65536.
 func Divide(n int) []Span {
 	width := (math.MaxUint16 + 1) / n

@@ -12,10 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/halitedb/halite/ingest/remotewrite"
-	"github.com/halitedb/halite/query/promapi"
 	"github.com/halitedb/halite/regions"
-	"github.com/halitedb/halite/server/admin"
 	"github.com/halitedb/halite/server/reply"
 )
 
@@ -44,25 +41,6 @@ func (s *Server) processRoutes() []route {
 		{"POST /debug/pprof/symbol", administer, pprof.Symbol},
 		{"GET /debug/pprof/trace", administer, pprof.Trace},
 	}
-}
-
-// storeRoutes are those that work only while the store is open.
-func storeRoutes(store *regions.Store, writes *remotewrite.Handler, queries *promapi.API) []route {
-	routes := []route{
-		{"GET /-/ready", public, say("Halite is ready.\n")},
-		{"POST /api/v1/write", write, onTable(store, writes.Serve)},
-	}
-	for _, r := range queries.Routes() {
-		need := read
-		if r.Admin {
-			need = administer
-		}
-		routes = append(routes, route{r.Pattern, need, onTable(store, r.Handle)})
-	}
-	for _, r := range admin.Routes(store) {
-		routes = append(routes, route{r.Pattern, administer, onTable(store, r.Handle)})
-	}
-	return append(routes, backupRoutes(store)...)
 }
 
 func say(text string) http.HandlerFunc {

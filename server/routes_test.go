@@ -16,7 +16,10 @@ func TestEveryRouteIsGuarded(t *testing.T) {
 	queries := promapi.New(promapi.Options{})
 	defer queries.Close()
 	s := &Server{registry: newRegistry(""), durations: newRequestDurations(nil)}
-	routes := append(s.processRoutes(), storeRoutes(nil, nil, queries)...)
+	m := &mount{opts: &s.opts, registry: s.registry, queries: queries}
+	require.NoError(t, mountAdmin(m))
+	require.NoError(t, mountPrometheus(m))
+	routes := append(s.processRoutes(), m.routes...)
 	mux := http.NewServeMux()
 	s.register(mux, routes)
 

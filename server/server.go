@@ -16,7 +16,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/halitedb/halite/ingest"
-	"github.com/halitedb/halite/ingest/remotewrite"
 	"github.com/halitedb/halite/query/promapi"
 	"github.com/halitedb/halite/regions"
 )
@@ -47,13 +46,16 @@ type Options struct {
 
 	// The server fills in the loggers, the registerers and the version.
 	Store   regions.Options
+	Writes  ingest.Options
 	Queries promapi.Options
+	Cluster ClusterOptions
 }
 
 // A Server is a store behind a port.
 type Server struct {
 	opts      Options
 	listener  net.Listener
+	port      *port
 	registry  *prometheus.Registry
 	durations *prometheus.HistogramVec
 	gate      gate
@@ -75,7 +77,7 @@ func Listen(opts Options) (*Server, error) {
 	}
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	registry := newRegistry(opts.Version)
-	return &Server{opts: opts, listener: listener, registry: registry, durations: newRequestDurations(registry)}, nil
+	return &Server{opts: opts, listener: listener, port: newPort(listener), registry: registry, durations: newRequestDurations(registry)}, nil
 }
 
 func newRegistry(version string) *prometheus.Registry {
@@ -107,9 +109,10 @@ func (s *Server) Run(ctx context.Context) error {
 	defer stop()
 	listened := make(chan error, 1)
 	go func() {
-		listened <- web.Serve(s.listener)
+		listened <- s.port.serve()
 		stop()
 	}()
+	go func() { _ = web.Serve(s.port.http) }()
 
 	// Closing the connections cancels the requests on them.
 	err := s.serveStore(ctx, func() { _ = web.Close() })
@@ -119,44 +122,57 @@ func (s *Server) Run(ctx context.Context) error {
 	if web.Shutdown(linger) != nil {
 		_ = web.Close()
 	}
-	if listenErr := <-listened; !errors.Is(listenErr, http.ErrServerClosed) {
-		err = errors.Join(err, listenErr)
-	}
-	return err
+	return errors.Join(err, s.listener.Close(), <-listened, s.port.http.Close(), s.port.grpc.Close(), s.port.lines.Close())
 }
 
 // serveStore keeps the gate open until ctx ends. It calls abort if requests outlast the drain.
 func (s *Server) serveStore(ctx context.Context, abort func()) error {
 	began, logger := time.Now(), s.opts.Logger
-	writes, err := remotewrite.NewHandler(ingest.NewBudget(cmp.Or(s.opts.RequestMemory, defaultRequestMemory)), logger, s.registry)
+	writeOpts := s.opts.Writes
+	writeOpts.Logger, writeOpts.Registerer = logger, s.registry
+	sink, err := ingest.NewSink(ingest.NewBudget(cmp.Or(s.opts.RequestMemory, defaultRequestMemory)), writeOpts)
 	if err != nil {
 		return err
 	}
 	storeOpts := s.opts.Store
 	storeOpts.Logger, storeOpts.Registerer = logger, s.registry
-	store, err := regions.Open(storeOpts)
+	store, closeStore, err := s.openStore(storeOpts)
 	if err != nil {
 		return err
 	}
 	queryOpts := s.opts.Queries
 	queryOpts.Version, queryOpts.Logger, queryOpts.Registerer = s.opts.Version, logger, s.registry
-	queries := promapi.New(queryOpts)
+	m := &mount{opts: &s.opts, addr: s.Addr(), registry: s.registry, store: store, sink: sink, queries: promapi.New(queryOpts)}
+	for _, api := range apis() {
+		if err := api(m); err != nil {
+			m.queries.Close()
+			return errors.Join(err, closeStore())
+		}
+	}
 
 	var background sync.WaitGroup
 	if s.opts.SelfMonitor {
 		background.Go(func() { s.monitorSelf(ctx, store) })
 	}
+	for _, task := range m.tasks {
+		background.Go(func() { task(ctx) })
+	}
+	rpc := newGRPCServer(m.services)
+	background.Go(func() { _ = rpc.Serve(s.port.grpc) })
+	background.Go(func() { m.serveLines(ctx, s.port.lines) })
 	mux := http.NewServeMux()
-	s.register(mux, storeRoutes(store, writes, queries))
+	s.register(mux, append(m.routes, route{"GET /-/ready", public, say("Halite is ready.\n")}))
 	s.gate.open(mux)
 	logger.Info("ready", "url", "http://"+s.Addr().String(), "took", time.Since(began).Round(time.Millisecond))
 
 	<-ctx.Done()
 	logger.Info("shutting down")
-	overdue := time.AfterFunc(drainTimeout, abort)
+	overdue := time.AfterFunc(drainTimeout, func() { abort(); rpc.Stop() })
+	background.Go(rpc.GracefulStop)
+	_ = s.port.lines.Close()
 	s.gate.shut()
-	overdue.Stop()
 	background.Wait()
-	queries.Close()
-	return store.Close()
+	overdue.Stop()
+	m.queries.Close()
+	return closeStore()
 }

@@ -2,7 +2,6 @@ package tsdb
 
 import (
 	"github.com/RoaringBitmap/roaring/v2"
-	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/halitedb/halite/tsdb/index"
 	"github.com/halitedb/halite/tsdb/sample"
@@ -11,7 +10,7 @@ import (
 // A Request says what to read from a region.
 type Request struct {
 	Family   sample.Family
-	Matchers []*labels.Matcher
+	Matchers Matchers
 	Range    sample.Range
 	// Latest asks for only the newest sample of each series in Range, which may
 	// be a stale marker.

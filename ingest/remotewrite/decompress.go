@@ -45,7 +45,7 @@ func (h *Handler) decompressSnappy(ctx context.Context, body []byte) (*ingest.Bu
 	case size > maxSnappyRatio*len(body):
 		return nil, fmt.Errorf("the body is truncated or not snappy: its %d bytes cannot hold the %d that they declare", len(body), size)
 	}
-	message, err := h.budget.Decoding(ctx, size)
+	message, err := h.sink.Budget.Decoding(ctx, size)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (h *Handler) decompressZstd(ctx context.Context, body []byte) (*ingest.Buff
 		size = int(min(header.FrameContentSize, ingest.MaxBodyBytes+1))
 	}
 	for {
-		message, err := h.budget.Decoding(ctx, size)
+		message, err := h.sink.Budget.Decoding(ctx, size)
 		if err != nil {
 			return nil, err
 		}

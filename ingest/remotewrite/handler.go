@@ -34,7 +34,7 @@ const (
 
 // A Handler serves remote write for any number of tables.
 type Handler struct {
-	budget   *ingest.Budget
+	sink     *ingest.Sink
 	zstd     *zstd.Decoder
 	decoders sync.Pool
 
@@ -43,8 +43,8 @@ type Handler struct {
 	stored, refused prometheus.Counter
 }
 
-// NewHandler returns a Handler whose requests draw on budget. The registerer may be nil.
-func NewHandler(budget *ingest.Budget, logger *slog.Logger, registerer prometheus.Registerer) (*Handler, error) {
+// NewHandler returns a Handler that writes to sink. The registerer may be nil.
+func NewHandler(sink *ingest.Sink, logger *slog.Logger, registerer prometheus.Registerer) (*Handler, error) {
 	zstdDecoder, err := newZstdDecoder()
 	if err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func NewHandler(budget *ingest.Budget, logger *slog.Logger, registerer prometheu
 	}, []string{"outcome"})
 	seeds := newSeeds()
 	return &Handler{
-		budget:   budget,
+		sink:     sink,
 		zstd:     zstdDecoder,
 		decoders: sync.Pool{New: func() any { return &decoder{seeds: seeds} }},
 		logger:   logger,
@@ -135,7 +135,7 @@ func negotiate(header http.Header) (v version, isZstd bool, _ error) {
 }
 
 func (h *Handler) write(r *http.Request, v version, table *regions.Table) (regions.Written, error) {
-	body, err := h.budget.Receive(r.Body, r.ContentLength)
+	body, err := h.sink.Budget.Receive(r.Body, r.ContentLength)
 	if err != nil {
 		return regions.Written{}, err
 	}
@@ -151,10 +151,9 @@ func (h *Handler) write(r *http.Request, v version, table *regions.Table) (regio
 	if err := d.decode(message.Bytes, v); err != nil {
 		return regions.Written{}, err
 	}
-	written, err := table.Write(r.Context(), &d.batch)
+	written, err := h.sink.Write(r.Context(), table, &d.batch)
 	if err != nil {
-		// Whatever went wrong in storage, the sender must keep its samples.
-		return regions.Written{}, fmt.Errorf("%w: %w", err, ingest.ErrRetry)
+		return regions.Written{}, err
 	}
 	written.Refused += d.refused
 	written.Cause = cmp.Or(d.cause, written.Cause)

@@ -50,7 +50,9 @@ type receiver struct {
 }
 
 func newReceiver(t testing.TB) *receiver {
-	handler, err := NewHandler(ingest.NewBudget(64<<20), slog.New(slog.DiscardHandler), nil)
+	sink, err := ingest.NewSink(ingest.NewBudget(64<<20), ingest.Options{})
+	require.NoError(t, err)
+	handler, err := NewHandler(sink, slog.New(slog.DiscardHandler), nil)
 	require.NoError(t, err)
 	r := &receiver{t: t, handler: handler}
 	r.fs = errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {

@@ -52,7 +52,7 @@ func (l *loader) loadSamples(ctx context.Context, within sample.Range) error {
 	openers := map[string]*storedSeries{} // the series that start with a histogram, by labels
 	var before sample.Column
 	req := tsdb.Request{Matchers: l.matchers, Range: within}
-	err := eachSeries(ctx, l.table, req, l.passes(), func(ls labels.Labels, s *tsdb.Series) (err error) {
+	err := EachSeries(ctx, l.table, req, l.passes(), func(ls labels.Labels, s *tsdb.Series) (err error) {
 		if err := l.arena.Charge(2*frame.Bytes(ls) + l.evaluationBytes(s)); err != nil {
 			return err
 		}
@@ -130,7 +130,7 @@ func (l *loader) loadPredecessors(ctx context.Context, from int64, series map[st
 		return nil
 	}
 	req := tsdb.Request{Matchers: l.matchers, Range: sample.Range{Min: from - reach, Max: from - 1}, Latest: true}
-	return eachSeries(ctx, l.table, req, 1, func(ls labels.Labels, s *tsdb.Series) error {
+	return EachSeries(ctx, l.table, req, 1, func(ls labels.Labels, s *tsdb.Series) error {
 		stored, predecessor := series[string(ls.Bytes(nil))], s.At(0)
 		if stored == nil || !predecessor.Kind.IsHistogram() {
 			return nil

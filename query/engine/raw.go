@@ -20,7 +20,7 @@ func (p *planner) rawSamples(e *parser.MatrixSelector, grid kernel.Grid) (*promq
 		return nil, nil
 	}
 	matrix, reserved := promql.Matrix{}, int64(0)
-	err := eachSeries(p.ctx, p.table, o.pending.Request(), 1, func(ls labels.Labels, s *tsdb.Series) error {
+	err := EachSeries(p.ctx, p.table, o.pending.Request(), 1, func(ls labels.Labels, s *tsdb.Series) error {
 		if slices.ContainsFunc(s.Kinds, sample.Kind.IsHistogram) {
 			return kernel.ErrUnusual
 		}

@@ -26,9 +26,9 @@ func openRead(ctx context.Context, table *regions.Table, req tsdb.Request) (read
 	return read{selections, account}, fragment.StorageError(err)
 }
 
-// eachSeries visits all series of a request, on this goroutine. It waits its
+// EachSeries visits all series of a request, on this goroutine. It waits its
 // turn as a query that makes this many passes over the samples.
-func eachSeries(ctx context.Context, table *regions.Table, req tsdb.Request, passes int64, visit func(labels.Labels, *tsdb.Series) error) error {
+func EachSeries(ctx context.Context, table *regions.Table, req tsdb.Request, passes int64, visit func(labels.Labels, *tsdb.Series) error) error {
 	if req.Range.IsEmpty() {
 		return nil
 	}

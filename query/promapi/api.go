@@ -84,6 +84,9 @@ func New(opts Options) *API {
 	return a
 }
 
+// Control returns the limits that the server's other read APIs share.
+func (a *API) Control() *control.Controller { return a.control }
+
 // Close stops the queries that are still running and waits for them.
 func (a *API) Close() {
 	a.control.Close()

@@ -1,0 +1,9 @@
+package cli
+
+import "github.com/halitedb/halite/server"
+
+type clusterCommands struct{}
+
+type clusterFlags struct{}
+
+func (*clusterFlags) apply(*server.Options) error { return nil }

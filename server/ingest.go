@@ -1,0 +1,3 @@
+package server
+
+func mountIngest(*mount) error { return nil }

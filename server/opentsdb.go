@@ -1,0 +1,3 @@
+package server
+
+func mountOpenTSDB(*mount) error { return nil }

@@ -1,0 +1,3 @@
+package server
+
+func mountRows(*mount) error { return nil }

@@ -1,0 +1,3 @@
+package server
+
+func mountTransfer(*mount) error { return nil }

@@ -1,0 +1,3 @@
+package server
+
+func mountUI(*mount) error { return nil }
