@@ -83,7 +83,7 @@ m,,x,1970-01-01T00:02:00.000Z,1e+21
 	s.fails(exitFailure, "404", "query", "m", "--url", s.URL+"/elsewhere")
 	s.fails(exitUsage, "add --start or --since", "query", "m", "--step=1m")
 	s.fails(exitUsage, "--time and --since", "query", "m", "--time=1", "--since=1h")
-	s.fails(exitUsage, "not a time", "query", "m", "--time=yesterday")
+	s.fails(exitUsage, "not a time", "query", "m", "--time=someday")
 }
 
 func TestHistogramResult(t *testing.T) {

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/prometheus/common/model"
 
-	"github.com/halitedb/halite/query/promapi"
 	"github.com/halitedb/halite/regions"
 )
 
@@ -74,28 +72,4 @@ func (c *count) UnmarshalText(text []byte) error {
 	}
 	*c = count(n)
 	return nil
-}
-
-// An instant is a time as the HTTP API takes it, or a date, which means its start in UTC.
-type instant struct{ time.Time }
-
-// These numbers are more likely a year, a date or milliseconds than seconds, and a delete must not guess.
-var ambiguousTime = regexp.MustCompile(`^((19|20)\d\d(\d{2}|\d{4})?|\d{12,})$`)
-
-func (i *instant) UnmarshalText(text []byte) (err error) {
-	if ambiguousTime.Match(text) {
-		return fmt.Errorf("%q is ambiguous: write a date as 2026-03-01, or seconds since 1970 as %[1]s.0", text)
-	}
-	if i.Time, err = time.Parse(time.DateOnly, string(text)); err != nil {
-		i.Time, err = promapi.ParseTime(string(text))
-	}
-	if err != nil {
-		return fmt.Errorf("%q is not a time: write 2026-03-01T12:00:00Z, 2026-03-01 or seconds since 1970", text)
-	}
-	return nil
-}
-
-// parameter spells t for the HTTP API.
-func parameter(t time.Time) string {
-	return strconv.FormatFloat(float64(t.UnixMilli())/1000, 'f', -1, 64)
 }
