@@ -132,16 +132,24 @@ func (b *Budget) grow(old *Buffer, size int) (*Buffer, error) {
 // Decoding returns a buffer for a decompressed message of the given size. Its
 // charge covers the batch that is made from it. It waits briefly for room.
 func (b *Budget) Decoding(ctx context.Context, size int) (*Buffer, error) {
-	if size > MaxBodyBytes {
-		return nil, ErrTooLarge
+	charge, err := b.awaitDecoding(ctx, size)
+	if err != nil {
+		return nil, err
 	}
-	charge := b.decoding.price(decodeFactor * size)
+	return newBuffer(size, b.decoding.Weighted, charge), nil
+}
+
+func (b *Budget) awaitDecoding(ctx context.Context, size int) (charge int64, _ error) {
+	if size > MaxBodyBytes {
+		return 0, ErrTooLarge
+	}
+	charge = b.decoding.price(decodeFactor * size)
 	if !b.decoding.TryAcquire(charge) {
 		ctx, cancel := context.WithTimeout(ctx, decodeWait)
 		defer cancel()
 		if b.decoding.Acquire(ctx, charge) != nil {
-			return nil, errBusy
+			return 0, errBusy
 		}
 	}
-	return newBuffer(size, b.decoding.Weighted, charge), nil
+	return charge, nil
 }

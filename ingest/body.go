@@ -1,0 +1,62 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/halitedb/halite/regions"
+)
+
+// ErrUnsupported marks a body whose encoding or type is unknown.
+var ErrUnsupported = errors.New("unsupported")
+
+// ReadBody returns the whole body of a request, decompressed as its
+// Content-Encoding says. Its charge covers the batch that is made from it.
+func (b *Budget) ReadBody(r *http.Request) (*Buffer, error) {
+	var decompress func(context.Context, []byte) (*Buffer, error)
+	switch encoding := strings.ToLower(r.Header.Get("Content-Encoding")); encoding {
+	case "", "identity":
+	case "gzip", "x-gzip":
+		decompress = b.Gunzip
+	case "zstd":
+		decompress = b.Unzstd
+	default:
+		return nil, fmt.Errorf("%w Content-Encoding %.100q: use gzip, zstd or none", ErrUnsupported, encoding)
+	}
+	body, err := b.Receive(r.Body, r.ContentLength)
+	if err != nil {
+		return nil, err
+	}
+	if decompress != nil {
+		defer body.Release()
+		return decompress(r.Context(), body.Bytes)
+	}
+	charge, err := b.awaitDecoding(r.Context(), len(body.Bytes))
+	if err != nil {
+		body.Release()
+		return nil, err
+	}
+	body.account.Release(body.charge)
+	body.account, body.charge = b.decoding.Weighted, charge
+	return body, nil
+}
+
+// Status returns the HTTP status for a write that failed, and asks the sender
+// to come back if that may help. An error of no known class is the sender's.
+func Status(header http.Header, err error) int {
+	switch {
+	case errors.Is(err, regions.ErrNoTable):
+		return http.StatusNotFound
+	case errors.Is(err, ErrRetry):
+		header.Set("Retry-After", "1")
+		return http.StatusServiceUnavailable
+	case errors.Is(err, ErrTooLarge):
+		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, ErrUnsupported):
+		return http.StatusUnsupportedMediaType
+	}
+	return http.StatusBadRequest
+}
