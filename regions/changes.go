@@ -6,6 +6,15 @@ import (
 	"sync"
 )
 
+// changes are those of this server's regions, and those of the whole table as far as it has heard.
+type changes struct{ own, all changeLog }
+
+// note records a change to this server's regions.
+func (c *changes) note(oldest int64) {
+	c.own.note(oldest)
+	c.all.note(oldest)
+}
+
 // A changeLog tells caches of query results how far back a table has changed.
 // Live writes touch only the present, so older results stay valid.
 type changeLog struct {
@@ -44,19 +53,13 @@ func (c *changeLog) note(oldest int64) {
 	c.marks = append(c.marks[:n], changeMark{c.version, oldest})
 }
 
-// Version returns a number that grows with each change to the table. Read it
-// before a query whose result is to be cached.
-func (t *Table) Version() uint64 {
-	t.changes.mu.Lock()
-	defer t.changes.mu.Unlock()
-	return t.changes.version
+func (c *changeLog) latest() uint64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.version
 }
 
-// OldestChangeSince returns a time before which no write or delete has touched
-// the table since a version; math.MaxInt64 if nothing has changed. It does not
-// cover expiry and downsampling: see Horizon.
-func (t *Table) OldestChangeSince(version uint64) int64 {
-	c := &t.changes
+func (c *changeLog) oldestSince(version uint64) int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if i := sort.Search(len(c.marks), func(i int) bool { return c.marks[i].version > version }); i < len(c.marks) {
@@ -64,3 +67,12 @@ func (t *Table) OldestChangeSince(version uint64) int64 {
 	}
 	return math.MaxInt64
 }
+
+// Version returns a number that grows with each change to the table. Read it
+// before a query whose result is to be cached, and after Refresh.
+func (t *Table) Version() uint64 { return t.changes.all.latest() }
+
+// OldestChangeSince returns a time before which no write or delete has touched
+// the table since a version; math.MaxInt64 if nothing has changed. It does not
+// cover expiry and downsampling: see Horizon.
+func (t *Table) OldestChangeSince(version uint64) int64 { return t.changes.all.oldestSince(version) }

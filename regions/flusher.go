@@ -92,15 +92,7 @@ func (s *Store) truncateLog() error {
 // trimSeriesCaches empties a cache once most of its series have ended. The live
 // ones come back at the price of one index lookup each.
 func (s *Store) trimSeriesCaches() {
-	const slack = 1 << 12
 	for _, t := range s.Tables() {
-		active := 0
-		for _, r := range t.regionList() {
-			active += r.Stats().ActiveSeries
-		}
-		// A series may be sent in more than one form, such as both remote write versions.
-		if t.cache.len() > 3*active+slack {
-			t.cache.reset()
-		}
+		t.trimSeriesCache()
 	}
 }

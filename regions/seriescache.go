@@ -10,6 +10,7 @@ import (
 
 	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb"
+	"github.com/halitedb/halite/tsdb/memstore"
 )
 
 const cacheShards = 64
@@ -82,13 +83,13 @@ func (c *seriesCache) lookup(series []Series, places []place) {
 }
 
 // learn stores the ids that a write has resolved.
-func (c *seriesCache) learn(series []Series, places []place, w *tsdb.Write) {
-	if len(w.Resolved) == 0 {
+func (c *seriesCache) learn(series []Series, places []place, entries []memstore.Entry) {
+	if len(entries) == 0 {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, resolved := range w.Resolved {
+	for _, resolved := range entries {
 		key := series[resolved.Tag].Key
 		shard := &c.shards[key.Lo%cacheShards]
 		if shard.count >= len(shard.entries)*4/5 {
@@ -130,4 +131,23 @@ func (c *seriesCache) reset() {
 		c.shards[i] = cacheShard{}
 	}
 	c.count = 0
+}
+
+// trimSeriesCache empties the cache once most of it is series that have ended.
+func (t *Table) trimSeriesCache() {
+	const slack = 1 << 12
+	active, salts := 0, 0
+	for _, r := range t.regionList() {
+		active, salts = active+r.Stats().ActiveSeries, salts+r.Span().Width()
+	}
+	// The cache also knows the series of other servers. Salts are uniform, so the
+	// regions here are a sample; but in a large cluster all would not fit.
+	most := int(t.store.opts.Memory / 8 / cacheEntryBytes)
+	if salts > 0 {
+		const forms = 3 // a series may be sent in several, such as both remote write versions
+		most = max(forms*active, min(most, forms*active*rowkey.AllSalts().Width()/salts))
+	}
+	if t.cache.len() > most+slack {
+		t.cache.reset()
+	}
 }

@@ -2,6 +2,7 @@ package regions
 
 import (
 	"context"
+	"sync"
 
 	"github.com/prometheus/prometheus/model/labels"
 
@@ -15,25 +16,58 @@ import (
 type Share struct {
 	table *Table
 	spans []rowkey.Span
+	read  *readExtent // nil on a single node
+}
+
+func (t *Table) share(spans []rowkey.Span) Share { return Share{table: t, spans: spans} }
+
+// A readExtent notes how far in time a Share has been read.
+type readExtent struct {
+	mu     sync.Mutex
+	any    bool
+	newest int64
+}
+
+func (e *readExtent) include(r sample.Range) {
+	if e == nil {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.any || r.Max > e.newest {
+		e.any, e.newest = true, r.Max
+	}
 }
 
 // Table returns the table that s is a part of.
 func (s Share) Table() *Table { return s.table }
 
-// withRegions is Table.withRegions for the regions of s.
+// Spans returns the salts that s answers for. The caller must not change them.
+func (s Share) Spans() []rowkey.Span { return s.spans }
+
+// withRegions is Table.withRegions for the regions of s. It fails unless all are here.
 func (s Share) withRegions(try func([]*tsdb.Region) error) error {
+	// The lease comes first: one taken after a fence says nothing of earlier regions.
+	if err := s.table.store.serving(); err != nil {
+		return err
+	}
 	return s.table.withRegions(func(all []*tsdb.Region) error {
-		if len(s.spans) == 1 && s.spans[0] == rowkey.AllSalts() {
-			return try(all)
+		regions := make([]*tsdb.Region, 0, len(all))
+		missing := 0
+		for _, span := range s.spans {
+			missing += span.Width()
 		}
-		var regions []*tsdb.Region
 		for _, r := range all {
+			before, held := missing, r.Span()
 			for _, span := range s.spans {
-				if span.Covers(r.Span()) || r.Span().Covers(span) {
-					regions = append(regions, r)
-					break
-				}
+				missing -= max(0, int(min(span.Last, held.Last))-int(max(span.First, held.First))+1)
 			}
+			if missing < before {
+				regions = append(regions, r)
+			}
+		}
+		if missing != 0 {
+			return errMoved
 		}
 		return try(regions)
 	})
@@ -43,6 +77,7 @@ func (s Share) withRegions(try func([]*tsdb.Region) error) error {
 // caller closes each selection.
 func (s Share) Select(ctx context.Context, req tsdb.Request) ([]*tsdb.Selection, error) {
 	s.table.store.throttle.noteRequest()
+	s.read.include(req.Range)
 	policy := s.table.policy()
 	var selections []*tsdb.Selection
 	err := s.withRegions(func(regions []*tsdb.Region) error {
@@ -68,6 +103,7 @@ func (s Share) Select(ctx context.Context, req tsdb.Request) ([]*tsdb.Selection,
 // Present returns, for each region, the series that match any of the matcher sets
 // (or all, if there is none) and have samples in the hours that a range touches.
 func (s Share) Present(ctx context.Context, matcherSets [][]*labels.Matcher, within sample.Range) ([]tsdb.SeriesSet, error) {
+	s.read.include(sample.AllTime()) // it sees whole hours
 	policy := s.table.policy()
 	var sets []tsdb.SeriesSet
 	err := s.withRegions(func(regions []*tsdb.Region) (err error) {

@@ -22,6 +22,7 @@ type Store struct {
 	log     *wal.Local
 	clock   *clock
 	metrics *metrics
+	peers   Peers // nil unless the store is one of a cluster
 
 	catalogMu sync.Mutex
 	catalog   Catalog

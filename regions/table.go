@@ -7,7 +7,6 @@ import (
 	"math/bits"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/prometheus/model/labels"
 	"golang.org/x/sync/errgroup"
@@ -25,10 +24,12 @@ type Table struct {
 	name   string
 	schema atomic.Pointer[compiledSchema]
 
-	cache   seriesCache
-	changes changeLog
-	horizon atomic.Int64 // the latest of any policy so far
-	locals  sync.Map     // see Local
+	cache     seriesCache
+	changes   changes
+	unsynced  unsynced
+	elsewhere elsewhere
+	horizon   atomic.Int64 // the latest of any policy so far
+	locals    sync.Map     // see Local
 
 	dropped atomic.Bool
 	adminMu sync.Mutex // held to split or drop
@@ -115,7 +116,7 @@ func (t *Table) eachRegion(workers int, do func(*tsdb.Region) error) error {
 }
 
 // whole returns the Share that is all of t.
-func (t *Table) whole() Share { return Share{t, []rowkey.Span{rowkey.AllSalts()}} }
+func (t *Table) whole() Share { return t.share([]rowkey.Span{rowkey.AllSalts()}) }
 
 // Select is Share.Select on the whole table, all of which must be on this server.
 // What must work in a cluster goes through a Coprocessor.
@@ -126,34 +127,4 @@ func (t *Table) Select(ctx context.Context, req tsdb.Request) ([]*tsdb.Selection
 // Present is to Share.Present as Select is to Share.Select.
 func (t *Table) Present(ctx context.Context, matcherSets [][]*labels.Matcher, within sample.Range) ([]tsdb.SeriesSet, error) {
 	return t.whole().Present(ctx, matcherSets, within)
-}
-
-// Delete hides what has been written so far, in a time range, to the series that
-// match any of the matcher sets. After an error it may have reached only some
-// regions, and should be repeated.
-func (t *Table) Delete(ctx context.Context, matcherSets [][]*labels.Matcher, within sample.Range) error {
-	if len(matcherSets) == 0 {
-		return errorOf(ErrInvalid, "a delete needs a selector")
-	}
-	if within.IsEmpty() {
-		return errorOf(ErrInvalid, "the range to delete ends before it starts")
-	}
-	return t.store.do(ctx, func(ctx context.Context) error {
-		defer t.changes.note(within.Min)
-		return t.eachRegion(1, func(r *tsdb.Region) error { return r.Delete(ctx, matcherSets, within, t.policy()) })
-	})
-}
-
-// Lookback returns how far back an instant query must look so as to bridge the
-// gaps in downsampled data, or 0 if the table has none.
-func (t *Table) Lookback() time.Duration {
-	const usualLookback = 5 * time.Minute
-	var interval time.Duration
-	for _, r := range t.regionList() {
-		interval = max(interval, r.Thinned())
-	}
-	if interval == 0 {
-		return 0
-	}
-	return interval + usualLookback
 }

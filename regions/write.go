@@ -9,7 +9,6 @@ import (
 	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/memstore"
 	"github.com/halitedb/halite/tsdb/sample"
-	"github.com/halitedb/halite/tsdb/wal"
 )
 
 // sliceSeries is how much of a batch is written at a time. New series are copied
@@ -30,7 +29,10 @@ type writeScratch struct {
 	setEnds []int32 // of each series; those that were not parsed are empty
 	spare   []byte
 
-	writes []tsdb.Write // by region
+	application application
+	writes      []tsdb.Write // by region
+	away        []awayEntry
+	parcels     []parcel // by leg
 }
 
 // Write stores a batch, and returns once it is durable. What can never be stored
@@ -59,55 +61,38 @@ func (t *Table) writeSlice(ctx context.Context, w *writeScratch) error {
 		t.store.metrics.pushedBack.Inc()
 		return err
 	}
-	w.places = slices.Grow(w.places[:0], len(w.series))[:len(w.series)]
-	t.cache.lookup(w.series, w.places)
-	position, err := t.apply(w)
-	if position > 0 {
-		t.changes.note(w.limits.oldestAccepted())
-	}
-	if err != nil {
-		position = t.store.log.Last() // a log that has failed resumes on a sync
-	}
-	return errors.Join(err, t.store.log.Sync(position))
-}
-
-// apply cuts the slice by salt and gives each region its part. It returns the
-// position through which the log must be synced.
-func (t *Table) apply(w *writeScratch) (last wal.Position, err error) {
-	t.layoutMu.RLock()
-	defer t.layoutMu.RUnlock()
-	regions := t.layout.regions
-	if len(regions) == 0 {
-		return 0, errNoTable(t.name)
-	}
-	w.writes = slices.Grow(w.writes[:0], len(regions))[:len(regions)]
-	for i := range w.writes {
-		w.writes[i].Reset()
-	}
-	w.cut(&t.layout)
-	noNewSeries := t.store.indexIsFull()
-	for i, r := range regions {
-		write := &w.writes[i]
-		if write.IsEmpty() {
-			continue
+	serving := t.store.serving() == nil
+	a := &w.application
+	*a = application{samples: &w.batch.Samples, labels: w, oldest: w.limits.oldestAccepted(), now: w.limits.clock.now}
+	err := t.apply(a, func(l *layout) ([]tsdb.Write, error) {
+		// Ids hold only while the layout does.
+		w.places = slices.Grow(w.places[:0], len(w.series))[:len(w.series)]
+		t.cache.lookup(w.series, w.places)
+		w.cut(l, serving)
+		return w.writes, nil
+	}, func(write *tsdb.Write) {
+		t.cache.learn(w.series, w.places, write.Resolved)
+		for family, entries := range write.Entries {
+			for _, e := range entries {
+				w.count(sample.Family(family), e)
+			}
 		}
-		write.Samples, write.Labels, write.NoNewSeries = &w.batch.Samples, w, noNewSeries
-		position, writeErr := r.Write(write, w.limits.clock.now)
-		if writeErr != nil {
-			err = writeErr
-			continue
-		}
-		last = position
-		t.cache.learn(w.series, w.places, write)
-		w.count(write)
 		for _, e := range write.Rejected {
 			w.refuse(int(e.To-e.From), func() error { return t.store.errIndexFull(w.labelsOf(e)) })
 		}
+	})
+	switch {
+	case err != nil || len(w.away) == 0:
+		return errors.Join(err, t.commit(a))
+	case t.store.peers == nil: // a lone node that another has taken over from
+		return errors.Join(errMoved, t.commit(a))
 	}
-	return last, err
+	return t.forward(ctx, w, func() error { return t.commit(a) })
 }
 
-func (w *writeScratch) cut(l *layout) {
+// cut divides the slice by salt, among the regions here and w.away.
+func (w *writeScratch) cut(l *layout, serving bool) {
+	w.writes, w.away = resetWrites(w.writes, len(l.regions)), w.away[:0]
 	w.sets, w.setEnds = w.sets[:0], w.setEnds[:0]
 	for i, s := range w.series {
 		place := &w.places[i]
@@ -120,11 +105,14 @@ func (w *writeScratch) cut(l *layout) {
 			w.refuse(int(s.To-s.From), func() error { return err })
 			continue
 		}
-		write, entry := &w.writes[l.regionOf(place.salt)], memstore.Entry{ID: place.id, From: s.From, To: s.To, Tag: int32(i)}
+		region, entry := l.regionOf(place.salt), memstore.Entry{ID: place.id, From: s.From, To: s.To, Tag: int32(i)}
+		if !serving {
+			region = -1
+		}
 		if w.limits.allAccepted {
-			add(write, s.Family, entry)
+			w.add(region, s.Family, entry)
 		} else {
-			w.addAccepted(write, s.Family, entry)
+			w.addAccepted(region, s.Family, entry)
 		}
 	}
 }
@@ -156,36 +144,36 @@ func (w *writeScratch) labelsOf(e memstore.Entry) labelset.Set {
 	return set
 }
 
-func add(write *tsdb.Write, family sample.Family, e memstore.Entry) {
-	if e.From < e.To {
-		write.Entries[family] = append(write.Entries[family], e)
+// add gives an entry to a region, by its position in the layout; -1 is one that is not here.
+func (w *writeScratch) add(region int, family sample.Family, e memstore.Entry) {
+	switch {
+	case e.From == e.To:
+	case region < 0:
+		w.away = append(w.away, awayEntry{e, family})
+	default:
+		entries := &w.writes[region].Entries[family]
+		*entries = append(*entries, e)
 	}
 }
 
-// count adds what a region has taken to w.written.
-func (w *writeScratch) count(write *tsdb.Write) {
-	kinds := w.batch.Samples.Kinds
-	for family, entries := range write.Entries {
-		cells, histograms := 0, 0
-		for _, e := range entries {
-			cells += int(e.To - e.From)
-			for i := e.From; i < e.To && len(kinds) > 0; i++ {
-				if kinds[i].IsHistogram() {
-					histograms++
-				}
-			}
-		}
-		if sample.Family(family) == sample.Exemplars {
-			w.written.Exemplars += cells
-		} else {
-			w.written.Samples += cells - histograms
-			w.written.Histograms += histograms
+// count adds an entry that a region has taken to w.written.
+func (w *writeScratch) count(family sample.Family, e memstore.Entry) {
+	cells, kinds := int(e.To-e.From), w.batch.Samples.Kinds
+	if family == sample.Exemplars {
+		w.written.Exemplars += cells
+		return
+	}
+	w.written.Samples += cells
+	for i := e.From; i < e.To && len(kinds) > 0; i++ {
+		if kinds[i].IsHistogram() {
+			w.written.Samples--
+			w.written.Histograms++
 		}
 	}
 }
 
 // addAccepted adds the stretches of an entry that lie within the time limits.
-func (w *writeScratch) addAccepted(write *tsdb.Write, family sample.Family, e memstore.Entry) {
+func (w *writeScratch) addAccepted(region int, family sample.Family, e memstore.Entry) {
 	labels := func() labelset.Set { return w.labelsOf(e) }
 	times := w.batch.Samples.Times
 	accepted := w.limits.of(family, times[e.From:e.To], labels)
@@ -193,14 +181,14 @@ func (w *writeScratch) addAccepted(write *tsdb.Write, family sample.Family, e me
 	for i := e.From; i < e.To; i++ {
 		if !accepted.Contains(times[i]) {
 			stretch.To = i
-			add(write, family, stretch)
+			w.add(region, family, stretch)
 			stretch.From = i + 1
 			w.limits.refused = true
 			w.refuse(1, func() error { return refusal(labels(), times[i], accepted) })
 		}
 	}
 	stretch.To = e.To
-	add(write, family, stretch)
+	w.add(region, family, stretch)
 }
 
 func (w *writeScratch) refuse(cells int, cause func() error) {
