@@ -15,7 +15,10 @@ type Batch struct {
 	Series  []Series
 	Samples sample.Column // one series after another, in any time order
 	Labels  LabelSource
+	// OnRefused, if set, is told each entry of Series that has cells refused, at least once.
+	OnRefused func(series int)
 
+	staysHere bool // see Share.Write
 	added   addedSets
 	scratch writeScratch
 }
@@ -44,12 +47,30 @@ type Written struct {
 	Cause   error // why the first of them was refused
 }
 
+// Add adds the counts of a later write.
+func (w *Written) Add(o Written) {
+	w.Samples += o.Samples
+	w.Histograms += o.Histograms
+	w.Exemplars += o.Exemplars
+	w.Refused += o.Refused
+	if w.Cause == nil {
+		w.Cause = o.Cause
+	}
+}
+
 // Reset empties b and keeps its capacity.
 func (b *Batch) Reset() {
-	b.Series, b.Labels = b.Series[:0], nil
+	b.Series, b.Labels, b.OnRefused = b.Series[:0], nil, nil
 	b.Samples.Reset()
 	clear(b.added)
 	b.added = b.added[:0]
+}
+
+// NoteRefused calls OnRefused, if it is set.
+func (b *Batch) NoteRefused(series int) {
+	if b.OnRefused != nil {
+		b.OnRefused(series)
+	}
 }
 
 var addSeed = rand.Uint64()
