@@ -183,7 +183,9 @@ func (t *Table) send(ctx context.Context, l leg, request []byte) *farCall {
 	})
 	c := &farCall{settle: func() { watch.Stop(); stopWatching() }}
 	reply, err := t.store.peers.Send(ctx, l.address, request)
-	if c.reply = bufio.NewReader(reply); err != nil {
+	if c.reply = bufio.NewReader(reply); errors.Is(err, ErrNotSent) {
+		c.err = errorOf(errMoved, "%w", err)
+	} else if err != nil {
 		c.err = silence{err}
 	}
 	return c

@@ -22,6 +22,9 @@ type Peers interface {
 	Send(ctx context.Context, address string, request []byte) (io.Reader, error)
 }
 
+// ErrNotSent marks a failure of Peers.Send after which the request cannot arrive.
+var ErrNotSent = errors.New("the request was not sent")
+
 // SetPeers lets the store's tables reach the regions on other servers. Call it before any table is used.
 func (s *Store) SetPeers(p Peers) { s.peers = p }
 

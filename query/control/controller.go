@@ -87,6 +87,9 @@ type Request struct {
 	Step    time.Duration
 	Timeout time.Duration // shortens the Controller's if positive
 	Explain bool          // keep the plan
+	// Forwarded marks the part of another server's query. It has had its turn there,
+	// and takes none here: two servers' queries could else wait for each other.
+	Forwarded bool
 }
 
 // Start registers a query and waits for its turn. The context that it returns

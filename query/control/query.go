@@ -85,7 +85,8 @@ func (q *Query) Expect(samples int64) error {
 func (q *Query) moveTo(size size) error {
 	q.moving.Lock()
 	defer q.moving.Unlock()
-	if q.moving.hasSlot && size <= q.moving.size {
+	if q.request.Forwarded || q.moving.hasSlot && size <= q.moving.size {
+		q.state.Store(int32(running))
 		return nil
 	}
 	q.leaveLaneLocked()

@@ -11,7 +11,6 @@ import (
 	"github.com/prometheus/prometheus/promql/parser"
 	"github.com/prometheus/prometheus/storage"
 
-	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/regions"
 )
 
@@ -36,7 +35,6 @@ type Options struct {
 type Engine struct {
 	opts     Options
 	upstream *promql.Engine
-	pool     *fragment.Pool
 }
 
 var _ promql.QueryEngine = (*Engine)(nil)
@@ -45,7 +43,6 @@ var _ promql.QueryEngine = (*Engine)(nil)
 func New(opts Options) *Engine {
 	return &Engine{
 		opts: opts,
-		pool: fragment.NewPool(regions.Cores()),
 		upstream: promql.NewEngine(promql.EngineOpts{
 			Logger:                   opts.Logger,
 			Parser:                   parser.NewParser(opts.Parser),

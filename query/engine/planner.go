@@ -149,25 +149,6 @@ func (p *planner) run(f *fragment.Fragment, e parser.Expr) *frame.Frame {
 	return result
 }
 
-func (p *planner) scan(f *fragment.Fragment) ([]fragment.Partial, error) {
-	r, err := openRead(p.ctx, p.table, f.Request())
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		scanned, counts := r.close(), p.Stats().Samples
-		counts.TotalSamples += scanned.Samples
-		counts.SamplesRead += scanned.Samples
-		counts.IncrementSeries(scanned.Series)
-	}()
-	if err := expect(p.account, f.Work(r.series(), r.samples())); err != nil {
-		return nil, err
-	}
-	defer timeStage(p.account, "scan and kernels")()
-	f.Fit(r.series())
-	return f.Run(p.ctx, r.selections, p.env.Arena, p.engine.pool)
-}
-
 // combine applies an operator to the frames of one or two operands.
 func (p *planner) combine(operator func() (*frame.Frame, error), operands ...*operand) *operand {
 	dataless := true

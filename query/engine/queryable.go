@@ -10,7 +10,6 @@ import (
 	"github.com/prometheus/prometheus/util/annotations"
 
 	"github.com/halitedb/halite/query/control"
-	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/query/frame"
 	"github.com/halitedb/halite/query/kernel"
 	"github.com/halitedb/halite/regions"
@@ -77,42 +76,35 @@ func (q *querier) Select(ctx context.Context, _ bool, hints *storage.SelectHints
 }
 
 func (l *loader) loadLabels(ctx context.Context, within sample.Range) error {
-	sets, err := present(ctx, l.table, l.matchers, within)
-	for _, set := range sets {
-		for ids := set.IDs.Iterator(); ids.HasNext() && err == nil; {
-			ls := set.Index.Labels(ids.Next())
-			l.series, err = append(l.series, &storedSeries{labels: ls}), l.arena.Charge(frame.Bytes(ls))
+	found, err := Lookup{Selectors: tsdb.Selectors{l.matchers}, Range: within}.Series(ctx, l.table)
+	for set := range found.All {
+		if err != nil {
+			break
 		}
+		ls := set.Labels()
+		l.series, err = append(l.series, &storedSeries{labels: ls}), l.arena.Charge(frame.Bytes(ls))
 	}
 	return err
 }
 
+func (q *querier) lookup(hints *storage.LabelHints, matchers []*labels.Matcher) Lookup {
+	l := Lookup{Selectors: tsdb.Selectors{matchers}, Range: q.within}
+	if hints != nil {
+		l.Limit = hints.Limit
+	}
+	return l
+}
+
 func (q *querier) LabelNames(ctx context.Context, hints *storage.LabelHints, matchers ...*labels.Matcher) ([]string, annotations.Annotations, error) {
-	return q.list(ctx, hints, matchers, func(set tsdb.SeriesSet, _ int) []string { return set.Index.LabelNames(set.IDs) })
+	l := q.lookup(hints, matchers)
+	names, err := l.LabelNames(ctx, q.table)
+	return limited(names, l.Limit), nil, err
 }
 
 func (q *querier) LabelValues(ctx context.Context, name string, hints *storage.LabelHints, matchers ...*labels.Matcher) ([]string, annotations.Annotations, error) {
-	return q.list(ctx, hints, matchers, func(set tsdb.SeriesSet, limit int) []string { return set.Index.LabelValues(name, set.IDs, limit) })
-}
-
-// list returns the sorted union of what each region lists.
-func (q *querier) list(ctx context.Context, hints *storage.LabelHints, matchers []*labels.Matcher, of func(set tsdb.SeriesSet, limit int) []string) ([]string, annotations.Annotations, error) {
-	limit := 0
-	if hints != nil {
-		limit = hints.Limit
-	}
-	sets, err := present(ctx, q.table, matchers, q.within)
-	var all []string
-	for _, set := range sets {
-		all = append(all, of(set, limit)...)
-	}
-	slices.Sort(all)
-	return limited(slices.Compact(all), limit), nil, err
-}
-
-func present(ctx context.Context, table *regions.Table, matchers []*labels.Matcher, within sample.Range) ([]tsdb.SeriesSet, error) {
-	sets, err := table.Present(ctx, [][]*labels.Matcher{matchers}, within)
-	return sets, fragment.StorageError(err)
+	l := q.lookup(hints, matchers)
+	values, err := l.LabelValues(ctx, q.table, name)
+	return limited(values, l.Limit), nil, err
 }
 
 func limited[T any](list []T, limit int) []T {

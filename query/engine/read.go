@@ -2,91 +2,103 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
-	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/promql"
 
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/fragment"
-	"github.com/halitedb/halite/query/kernel"
 	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb"
 )
 
-// A read is one selector's open selections, one for each region.
-type read struct {
-	selections []*tsdb.Selection
-	account    *control.Query
-}
+// A read is one selector's open selections, one for each region of a server.
+type read []*tsdb.Selection
 
-func openRead(ctx context.Context, table *regions.Table, req tsdb.Request) (read, error) {
-	account := control.FromContext(ctx)
-	defer timeStage(account, "select")()
-	selections, err := table.Select(ctx, req)
-	return read{selections, account}, fragment.StorageError(err)
-}
-
-// EachSeries visits all series of a request, on this goroutine. It waits its
-// turn as a query that makes this many passes over the samples.
-func EachSeries(ctx context.Context, table *regions.Table, req tsdb.Request, passes int64, visit func(labels.Labels, *tsdb.Series) error) error {
-	if req.Range.IsEmpty() {
-		return nil
-	}
-	r, err := openRead(ctx, table, req)
-	if err != nil {
-		return err
-	}
-	defer r.close()
-	err = expect(r.account, float64(r.samples())*float64(passes))
-	arena, buffer := kernel.NewArena(r.account), kernel.Scratch{}
-	defer arena.Free()
-	for _, selection := range r.selections {
-		if err == nil {
-			err = buffer.Fit(arena, pointBytes*fragment.UsualSamples(selection))
-		}
-		for part := 0; part < selection.Parts() && err == nil; part++ {
-			err = fragment.Scan(ctx, selection, part, func(s *tsdb.Series) error { return visit(selection.Index().Labels(s.ID), s) })
-		}
-	}
-	return err
+func openRead(ctx context.Context, s regions.Share, req tsdb.Request) (read, error) {
+	defer timeStage(control.FromContext(ctx), "select")()
+	selections, err := s.Select(ctx, req)
+	return selections, storageError(err)
 }
 
 func (r read) samples() (n int64) {
-	for _, s := range r.selections {
+	for _, s := range r {
 		n += s.Cost()
 	}
 	return n
 }
 
 func (r read) series() (n int) {
-	for _, s := range r.selections {
+	for _, s := range r {
 		n += s.Len()
 	}
 	return n
 }
 
-func (r read) thinned() (interval time.Duration) {
-	for _, s := range r.selections {
-		if s.Len() > 0 {
-			interval = max(interval, s.Thinned())
-		}
-	}
-	return interval
+// A tally says what a read did.
+type tally struct {
+	Regions, Selected int
+	Scan              tsdb.ScanStats
+	Thinned           time.Duration
 }
 
-// close ends the read and reports what it did.
-func (r read) close() (stats tsdb.ScanStats) {
-	if interval := r.thinned(); interval > 0 {
-		r.account.NoteThinned(interval)
-	}
-	for _, s := range r.selections {
-		stats.Add(s.Stats())
+func (r read) close() tally {
+	t := tally{Regions: len(r), Selected: r.series()}
+	for _, s := range r {
+		if s.Len() > 0 {
+			t.Thinned = max(t.Thinned, s.Thinned())
+		}
+		t.Scan.Add(s.Stats())
 		s.Close()
 	}
-	if r.account.Explaining() {
-		r.account.AddScan(len(r.selections), stats)
+	return t
+}
+
+func (t tally) report(account *control.Query) {
+	if t.Thinned > 0 {
+		account.NoteThinned(t.Thinned)
 	}
-	return stats
+	if account.Explaining() {
+		account.AddScan(t.Regions, t.Scan)
+	}
+}
+
+// errStorage stands for a promql.ErrStorage, which hides its cause, on the way out of a coprocessor.
+var errStorage = errors.New("storage")
+
+type storageFailure struct{ error }
+
+func (f storageFailure) Unwrap() []error { return []error{f.error, errStorage} }
+
+func storageError(err error) error {
+	if wrapped, ok := errors.AsType[promql.ErrStorage](fragment.StorageError(err)); ok {
+		return storageFailure{wrapped.Err}
+	}
+	return err
+}
+
+// newReader defines a coprocessor whose errors keep their kind between servers.
+func newReader[Q, A any](name string, run func(context.Context, regions.Share, *Q, func(A) error) error) reader[Q, A] {
+	return reader[Q, A]{regions.NewCoprocessor(name, func(ctx context.Context, s regions.Share, q *Q, emit func(A) error) error {
+		err := run(ctx, s, q, emit)
+		if wrapped, ok := errors.AsType[promql.ErrStorage](err); ok {
+			return storageFailure{wrapped.Err}
+		}
+		return err
+	})}
+}
+
+type reader[Q, A any] struct{ coprocessor *regions.Coprocessor[Q, A] }
+
+// each runs r on the whole table. What fails in storage is a promql.ErrStorage.
+func (r reader[Q, A]) each(ctx context.Context, table *regions.Table, question *Q, visit func(A) error) error {
+	err := r.coprocessor.Each(ctx, table, rowkey.AllSalts(), question, visit)
+	if errors.Is(err, errStorage) || errors.Is(err, regions.ErrUnavailable) || errors.Is(err, regions.ErrNoTable) {
+		return fragment.StorageError(err)
+	}
+	return err
 }
 
 // timeStage starts a stage of an explained query, and returns the function that ends it.

@@ -8,6 +8,8 @@ import (
 	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/promql/parser"
 
+	"github.com/halitedb/halite/query/control"
+	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/query/kernel"
 	"github.com/halitedb/halite/tsdb"
 	"github.com/halitedb/halite/tsdb/sample"
@@ -69,20 +71,28 @@ func subqueryGrid(call *kernel.Call, step time.Duration) kernel.Grid {
 
 // widenLookback bridges the gaps in downsampled data, if that makes the query read any.
 func (q *query) widenLookback(ctx context.Context, stmt *parser.EvalStmt) error {
+	if q.fixedLookback {
+		return nil
+	}
+	if err := q.table.Refresh(ctx); err != nil {
+		return fragment.StorageError(err)
+	}
 	wide := *stmt
-	if wide.LookbackDelta = q.table.Lookback(); q.fixedLookback || wide.LookbackDelta <= stmt.LookbackDelta {
+	if wide.LookbackDelta = q.table.Lookback(); wide.LookbackDelta <= stmt.LookbackDelta {
 		return nil
 	}
 	from, to := promql.FindMinMaxTime(&wide)
 	for _, matchers := range parser.ExtractSelectors(stmt.Expr) {
-		r, err := openRead(ctx, q.table, tsdb.Request{Matchers: matchers, Range: sample.Range{Min: from, Max: to}})
-		if err != nil {
+		req := tsdb.Request{Matchers: matchers, Range: sample.Range{Min: from, Max: to}}
+		err := thinning.each(ctx, q.table, &req, func(interval time.Duration) error {
+			if interval > 0 {
+				control.FromContext(ctx).NoteThinned(interval)
+				stmt.LookbackDelta = wide.LookbackDelta
+			}
+			return nil
+		})
+		if err != nil || stmt.LookbackDelta == wide.LookbackDelta {
 			return err
-		}
-		thinned := r.thinned()
-		if r.close(); thinned > 0 {
-			stmt.LookbackDelta = wide.LookbackDelta
-			break
 		}
 	}
 	return nil

@@ -15,7 +15,7 @@ import (
 
 // A Fragment is an expression that each region can evaluate on its own series.
 type Fragment struct {
-	Matchers []*labels.Matcher
+	Matchers tsdb.Matchers
 	Position posrange.PositionRange // of the selector, for notes
 	// Stages apply to each series in turn. The first is the Call that reads its samples.
 	Stages []kernel.Stage
@@ -32,7 +32,7 @@ func Reduces(a *frame.Aggregation) bool { return a.Ranks() || kernel.Accumulates
 
 // A Partial is a Fragment's result for some of the series.
 type Partial struct {
-	Series []Series // all of them, by labels; or the candidates for topk and bottomk, by number
+	Series []Series // all of them, by labels; or the candidates for topk and bottomk
 	Groups []*Group // of any other aggregation
 	Doubts []Doubt
 	Claims []Claim

@@ -29,6 +29,9 @@ func (f *Fragment) Merge(env frame.Env, partials []Partial) (*frame.Frame, error
 	case f.keepsAll():
 		out.Series = mergeSeries(partials, func(a, b *Series) bool { return labels.Compare(a.Labels, b.Labels) < 0 })
 	case f.Aggregation.Ranks(): // in this order, ties are settled as they were within a Partial
+		for _, p := range partials {
+			slices.SortFunc(p.Series, func(a, b Series) int { return cmp.Compare(a.Number, b.Number) })
+		}
 		out.Series = mergeSeries(partials, func(a, b *Series) bool { return a.Number < b.Number })
 	default:
 		return out, f.mergeGroups(env, out, all.Groups)

@@ -2,8 +2,6 @@ package fragment
 
 import (
 	"bytes"
-	"cmp"
-	"slices"
 
 	"github.com/prometheus/prometheus/model/labels"
 
@@ -160,6 +158,5 @@ func (s *rankingSink) finish() error {
 			return err
 		}
 	}
-	slices.SortFunc(w.result.Series, func(a, b Series) int { return cmp.Compare(a.Number, b.Number) })
 	return nil
 }

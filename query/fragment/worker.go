@@ -36,6 +36,7 @@ type worker struct {
 }
 
 const (
+	claimBytes       = 24
 	workPerPause     = 250_000 // about a millisecond
 	scratchPerSample = 32      // bytes, half in the scan and half in the kernels
 )
@@ -152,7 +153,6 @@ func (w *worker) claim(id uint32, row kernel.Row) error {
 		c.From, c.To = 0, math.MaxInt // a subquery above would have to see such series as one
 	}
 	w.result.Claims = append(w.result.Claims, c)
-	const claimBytes = 24
 	return w.arena.Charge(2 * claimBytes)
 }
 

@@ -1,6 +1,7 @@
 package promapi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,31 +9,25 @@ import (
 
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
-	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/promql/parser"
 
 	"github.com/halitedb/halite/query/control"
+	"github.com/halitedb/halite/query/engine"
+	"github.com/halitedb/halite/query/frame"
 	"github.com/halitedb/halite/query/promapi/promjson"
-	"github.com/halitedb/halite/tsdb"
-	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
-const (
-	// samplesPerSeries is about how many samples a scan reads in the time that a lookup spends on one series.
-	samplesPerSeries = 16
-	stringBytes      = 16 // of a string's header
-)
+const stringBytes = 16 // of a string's header
 
 // A lookup is a call to labels, label values or series. The index answers it.
 type lookup struct {
 	*call
-	limit     int
-	selectors int
-	found     []tsdb.SeriesSet // one for each region
+	engine.Lookup
+	limit int
 }
 
-// startLookup reads the parameters, waits for the lookup's turn and selects its series.
+// startLookup reads the parameters, and waits for the lookup's turn.
 func startLookup(c *call, kind string) (lookup, error) {
 	p := &c.params
 	l := lookup{call: c, limit: p.limit()}
@@ -50,18 +45,11 @@ func startLookup(c *call, kind string) (lookup, error) {
 	} else if err != nil {
 		return l, badData.wrap(err)
 	}
-	l.selectors = len(selectors)
-	if l.found, err = c.table.Present(c.ctx, selectors, sample.Range{Min: start.UnixMilli(), Max: end.UnixMilli()}); err != nil {
-		return l, promql.ErrStorage{Err: err}
+	l.Selectors, l.Range = selectors, sample.Range{Min: start.UnixMilli(), Max: end.UnixMilli()}
+	if l.limit > 0 {
+		l.Limit = l.limit + 1 // to notice a cut
 	}
-	var bytes uint64
-	for _, set := range l.found {
-		bytes += set.IDs.GetSizeInBytes()
-	}
-	if err := c.query.Reserve(int64(bytes)); err != nil {
-		return l, err
-	}
-	return l, c.query.Expect(samplesPerSeries * int64(l.count()))
+	return l, nil
 }
 
 // ParseSelectors reads the values of match[]. It refuses a selector that would match every series.
@@ -79,20 +67,12 @@ func parseSelectors(p parser.Parser, match []string) ([][]*labels.Matcher, error
 	return selectors, err
 }
 
-// count returns the number of series found.
-func (l *lookup) count() (n int) {
-	for _, set := range l.found {
-		n += int(set.IDs.GetCardinality())
-	}
-	return n
-}
-
 func labelNames(c *call) (reply, error) {
 	l, err := startLookup(c, "labels")
 	if err != nil {
 		return reply{}, err
 	}
-	return l.union(func(set tsdb.SeriesSet) []string { return set.Index.LabelNames(set.IDs) })
+	return l.list(l.LabelNames(c.ctx, c.table))
 }
 
 func labelValues(c *call) (reply, error) {
@@ -107,51 +87,13 @@ func labelValues(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	wanted := 0
-	if l.limit > 0 {
-		wanted = l.limit + 1 // to notice a cut
-	}
-	return l.union(func(set tsdb.SeriesSet) []string { return set.Index.LabelValues(name, set.IDs, wanted) })
+	return l.list(l.LabelValues(c.ctx, c.table, name))
 }
 
-// union answers with the union of the regions' sorted lists.
-func (l *lookup) union(listOf func(tsdb.SeriesSet) []string) (reply, error) {
-	var all []string
-	for _, set := range l.found {
-		if err := l.ctx.Err(); err != nil {
-			return reply{}, err
-		}
-		list := listOf(set)
-		bytes := 2 * stringBytes * len(list) // here, and in the union
-		for _, s := range list {
-			bytes += len(s)
-		}
-		if err := l.query.Reserve(int64(bytes)); err != nil {
-			return reply{}, err
-		}
-		all = mergeSorted(all, list)
-	}
-	var r reply
+func (l *lookup) list(all []string, err error) (r reply, _ error) {
 	all = truncate(&r, all, l.limit)
 	r.data = func(e *promjson.Encoder) { e.Strings(all) }
-	return r, nil
-}
-
-// mergeSorted returns the union of two ascending lists.
-func mergeSorted(a, b []string) []string {
-	merged := make([]string, 0, max(len(a), len(b)))
-	for len(a) > 0 && len(b) > 0 {
-		order := strings.Compare(a[0], b[0])
-		next := b[0]
-		if order <= 0 {
-			next, a = a[0], a[1:]
-		}
-		if order >= 0 {
-			b = b[1:]
-		}
-		merged = append(merged, next)
-	}
-	return append(append(merged, a...), b...)
+	return r, err
 }
 
 func series(c *call) (reply, error) {
@@ -162,53 +104,44 @@ func series(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	r := reply{data: l.encodeSeries}
-	if l.limit > 0 && l.count() > l.limit {
+	found, err := l.Series(c.ctx, c.table)
+	if err != nil {
+		return reply{}, err
+	}
+	r := reply{data: func(e *promjson.Encoder) { l.encodeSeries(e, found) }}
+	if l.limit > 0 && found.Count > l.limit {
 		r.warn(truncatedWarning)
 	}
-	if l.selectors > 1 { // as in Prometheus, only a union is sorted
-		r.data, err = l.sortedSeries()
+	if len(l.Selectors) > 1 { // as in Prometheus, only a union is sorted
+		r.data, err = l.sortedSeries(found)
 	}
 	return r, err
 }
 
-// each yields the series up to the limit, and numbers them.
-func (l *lookup) each(yield func(n int, set tsdb.SeriesSet, id uint32) bool) {
-	n, more := 0, true
-	for i := 0; i < len(l.found) && more; i++ {
-		l.found[i].IDs.Iterate(func(id uint32) bool {
-			more = yield(n, l.found[i], id) && n+1 != l.limit
-			n++
-			return more
-		})
-	}
-}
-
 // encodeSeries writes straight from the index, so any number of series takes no memory.
-func (l *lookup) encodeSeries(e *promjson.Encoder) {
-	var buf labelset.Set
+func (l *lookup) encodeSeries(e *promjson.Encoder, found *engine.Found) {
 	e.Raw("[")
-	l.each(func(n int, set tsdb.SeriesSet, id uint32) bool {
+	n := 0
+	for set := range found.All {
 		more := e.Element(n)
-		buf = set.Index.AppendSet(buf[:0], id)
-		e.LabelSet(buf)
-		return more
-	})
+		e.LabelSet(set)
+		if n++; !more || n == l.limit {
+			break
+		}
+	}
 	e.Raw("]")
 }
 
-func (l *lookup) sortedSeries() (_ func(*promjson.Encoder), err error) {
+func (l *lookup) sortedSeries(found *engine.Found) (func(*promjson.Encoder), error) {
 	var list []labels.Labels
-	l.each(func(_ int, set tsdb.SeriesSet, id uint32) bool {
-		ls := set.Index.Labels(id)
-		list = append(list, ls)
-		if err = l.ctx.Err(); err == nil {
-			err = l.query.Reserve(2*stringBytes + int64(ls.ByteSize()))
+	for set := range found.All {
+		ls := set.Labels()
+		if err := cmp.Or(l.ctx.Err(), l.query.Reserve(int64(frame.Bytes(ls)))); err != nil {
+			return nil, err
 		}
-		return err == nil
-	})
-	if err != nil {
-		return nil, err
+		if list = append(list, ls); len(list) == l.limit {
+			break
+		}
 	}
 	slices.SortFunc(list, labels.Compare)
 	return func(e *promjson.Encoder) {

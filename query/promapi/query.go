@@ -66,7 +66,7 @@ func rangeQuery(c *call) (reply, error) {
 	var err error
 	if noCache {
 		result, err = ev.onGrid(grid)
-	} else {
+	} else if err = c.table.Refresh(c.ctx); err == nil {
 		result, ev.reusedSteps, err = c.api.cache.Range(c.ctx, stepcache.Query{
 			Table: c.table, Text: ev.text, Grid: grid,
 			Lookback: cmp.Or(ev.lookback, max(defaultLookback, c.table.Lookback())),
