@@ -2,7 +2,8 @@ package regions
 
 import (
 	"context"
-	"maps"
+	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -10,7 +11,7 @@ import (
 	"github.com/halitedb/halite/tsdb"
 )
 
-// CreateTable adds a table.
+// CreateTable adds a table. On a member its regions are closed, until some server is told to open them.
 func (s *Store) CreateTable(name string, schema Schema) error {
 	if !tableName.MatchString(name) {
 		return errorOf(ErrInvalid, "the table name %.80q is not 1 to 64 letters, digits, _ and -", name)
@@ -19,63 +20,82 @@ func (s *Store) CreateTable(name string, schema Schema) error {
 	if err != nil {
 		return err
 	}
-	return s.do(context.Background(), func(context.Context) error {
-		s.tablesMu.Lock()
-		defer s.tablesMu.Unlock()
-		if _, err := s.Table(name); err == nil {
-			return errorOf(ErrExists, "table %s exists already", name)
-		}
-		return s.createTable(name, compiled)
+	return s.asOwner(context.Background(), func(context.Context, *incarnation) error {
+		return s.createTable(name, compiled.Schema)
 	})
 }
 
-func (s *Store) createTable(name string, schema *compiledSchema) error {
-	entry := CatalogTable{ID: s.takeIDs(1 + schema.PreSplit), Name: name, Schema: schema.Schema}
+func errExists(name string) error { return errorOf(ErrExists, "table %s exists already", name) }
+
+func (s *Store) createTable(name string, schema Schema) error {
+	s.schemaMu.Lock()
+	defer s.schemaMu.Unlock()
+	if known, err := s.latestCatalog(context.Background()); err != nil {
+		return err
+	} else if known.tableNamed(name) != nil {
+		return errExists(name)
+	}
+	id, err := s.takeIDs(1 + schema.PreSplit)
+	if err != nil {
+		return err
+	}
+	entry := CatalogTable{ID: id, Name: name, Schema: schema}
+	var records []*tsdb.Record
 	var regions []*tsdb.Region
 	for i, span := range rowkey.Divide(schema.PreSplit) {
-		c := &tsdb.Record{Table: entry.ID, Region: entry.ID + 1 + uint64(i), Span: span}
+		c := &tsdb.Record{Table: id, Region: id + 1 + uint64(i), Span: span}
+		if !s.opts.Member {
+			c.Log = s.Incarnation()
+			r, err := tsdb.Open(s.env, c)
+			if err != nil {
+				return err
+			}
+			regions = append(regions, r)
+		}
 		if err := s.env.Records.Write(tsdb.RecordName(c.Region), c); err != nil {
 			return err
 		}
-		r, err := tsdb.Open(s.env, c)
-		if err != nil {
-			return err
-		}
-		regions, entry.Regions = append(regions, r), append(entry.Regions, c.Region)
+		records = append(records, c)
 	}
-	if err := s.updateCatalog(func(c *Catalog) { c.Tables = append(c.Tables, entry) }); err != nil {
+	entry.setRegions(records)
+	err = s.updateCatalog(func(c *Catalog) error {
+		switch existing := c.tableNamed(name); {
+		case existing == nil:
+			c.Tables = append(c.Tables, entry)
+		case existing.ID != id:
+			return errExists(name)
+		}
+		return nil
+	})
+	if err != nil {
 		return err
 	}
-	tables := maps.Clone(*s.tables.Load())
-	tables[name] = newTable(s, entry, schema, regions)
-	s.tables.Store(&tables)
-	return nil
+	return s.syncTablesWith(map[uint64][]*tsdb.Region{id: regions})
 }
 
 // AlterTable changes a table's schema. Retention applies at once; how runs are
 // stored changes for new ones, and for old ones at their next major compaction.
+// On a member, alter may be called more than once.
 func (s *Store) AlterTable(name string, alter func(*Schema)) error {
-	return s.do(context.Background(), func(context.Context) error {
-		s.tablesMu.Lock()
-		defer s.tablesMu.Unlock()
-		t, err := s.Table(name)
+	return s.changeTables(func(c *Catalog) error {
+		entry := c.tableNamed(name)
+		if entry == nil {
+			return errNoTable(name)
+		}
+		before, err := compileSchema(entry.Schema)
 		if err != nil {
 			return err
 		}
-		schema := t.Schema()
+		schema := before.clone()
 		alter(&schema)
 		compiled, err := compileSchema(schema)
 		if err != nil {
 			return err
 		}
-		if compiled.PreSplit != t.Schema().PreSplit {
+		if compiled.PreSplit != before.PreSplit {
 			return errorOf(ErrInvalid, "the pre-split count is fixed when a table is created; `halite region split` adds regions")
 		}
-		if err := s.updateCatalog(func(c *Catalog) { c.table(t.id).Schema = compiled.Schema }); err != nil {
-			return err
-		}
-		t.schema.Store(compiled)
-		t.changes.note(math.MinInt64)
+		entry.Schema, entry.Altered = compiled.Schema, c.Revision
 		return nil
 	})
 }
@@ -85,42 +105,95 @@ func (s *Store) DropTable(name string) error {
 	if name == DefaultTable {
 		return errorOf(ErrInvalid, "the table %s cannot be dropped", DefaultTable)
 	}
-	return s.do(context.Background(), func(context.Context) error {
-		s.tablesMu.Lock()
-		defer s.tablesMu.Unlock()
-		t, err := s.Table(name)
-		if err != nil {
-			return err
+	var id uint64 // so that a repeat spares a new table of that name
+	return s.changeTables(func(c *Catalog) error {
+		if entry := c.tableNamed(name); id == 0 && entry == nil {
+			return errNoTable(name)
+		} else if id == 0 {
+			id = entry.ID
 		}
-		t.adminMu.Lock()
-		defer t.adminMu.Unlock()
-		err = s.updateCatalog(func(c *Catalog) {
-			c.Tables = slices.DeleteFunc(c.Tables, func(entry CatalogTable) bool { return entry.ID == t.id })
-		})
-		if err != nil {
-			return err
-		}
-		t.dropped.Store(true)
-		tables := maps.Clone(*s.tables.Load())
-		delete(tables, name)
-		s.tables.Store(&tables)
-
-		t.layoutMu.Lock()
-		regions := t.layout.regions
-		t.layout = layout{}
-		t.layoutMu.Unlock()
-		t.cache.reset()
-		for _, r := range regions {
-			r.Drop()
-		}
-		s.removeRecords(regions...)
+		c.Tables = slices.DeleteFunc(c.Tables, func(entry CatalogTable) bool { return entry.ID == id })
 		return nil
 	})
 }
 
-// removeRecords deletes the records of regions that the catalog no longer names.
+func (s *Store) changeTables(edit func(*Catalog) error) error {
+	return s.do(context.Background(), func(context.Context) error {
+		s.schemaMu.Lock()
+		defer s.schemaMu.Unlock()
+		if err := s.updateCatalog(edit); err != nil {
+			return err
+		}
+		return s.syncTablesWith(nil)
+	})
+}
+
+// syncTables makes a member's tables those of the catalog. Any other store does so with each change.
+func (s *Store) syncTables() error {
+	if !s.opts.Member {
+		return nil
+	}
+	return s.syncTablesWith(nil)
+}
+
+// syncTablesWith makes the tables those of the catalog. New ones get the regions listed under their id.
+func (s *Store) syncTablesWith(regions map[uint64][]*tsdb.Region) error {
+	gone, err := s.replaceTables(regions)
+	for _, t := range gone {
+		t.dropRegions()
+	}
+	return err
+}
+
+func (s *Store) replaceTables(regions map[uint64][]*tsdb.Region) (gone []*Table, err error) {
+	s.tablesMu.Lock()
+	defer s.tablesMu.Unlock()
+	before, tables := *s.tables.Load(), map[string]*Table{}
+	for _, entry := range s.catalog.Load().Tables {
+		t := before[entry.Name]
+		if t != nil && t.id == entry.ID {
+			if tables[entry.Name] = t; t.altered == entry.Altered {
+				continue
+			}
+		}
+		switch schema, flaw := compileSchema(entry.Schema); {
+		case flaw != nil:
+			err = errors.Join(err, fmt.Errorf("table %s: %w", entry.Name, flaw))
+		case tables[entry.Name] == nil:
+			tables[entry.Name] = newTable(s, entry, schema, regions[entry.ID])
+		default:
+			t.altered = entry.Altered
+			t.schema.Store(schema)
+			t.changes.note(math.MinInt64)
+		}
+	}
+	for name, t := range before {
+		if tables[name] != t {
+			t.dropped.Store(true)
+			gone = append(gone, t)
+		}
+	}
+	s.tables.Store(&tables)
+	return gone, err
+}
+
+func (t *Table) dropRegions() {
+	t.adminMu.Lock()
+	defer t.adminMu.Unlock()
+	regions := t.evictAll()
+	for _, r := range regions {
+		r.Drop()
+	}
+	t.store.removeRecords(regions...)
+}
+
+// removeRecords deletes from the disk the records of regions that the catalog no longer
+// names. In a bucket they stay, since some stores let a stale writer create a missing one.
 func (s *Store) removeRecords(regions ...*tsdb.Region) {
-	err := s.env.Records.Sweep(func(name string) bool {
+	if s.records == nil {
+		return
+	}
+	err := s.records.Sweep(func(name string) bool {
 		return !slices.ContainsFunc(regions, func(r *tsdb.Region) bool { return tsdb.RecordName(r.ID()) == name })
 	})
 	if err != nil {

@@ -15,13 +15,22 @@ type chore struct {
 }
 
 func (s *Store) chores() []chore {
-	return []chore{
+	chores := []chore{
 		{"flush", time.Second, s.pressure.wakeFlusher, s.flushDue},
 		{"expiry", 10 * time.Second, nil, func(context.Context) error { return s.expire() }},
 		{"minor compaction", 10 * time.Second, s.pressure.wakeCompactor, s.compactMinor},
 		{"major compaction", 10 * time.Second, nil, s.compactMajorDue},
 		{"split", 10 * time.Second, nil, s.splitDue},
 	}
+	if s.tenancy == nil {
+		return chores
+	}
+	grace := s.opts.GarbageGrace
+	chores = append(chores, chore{"fence check", time.Second, nil, s.lookForSeal}, chore{"snapshot renewal", grace / 20, nil, s.renewPins})
+	if s.opts.Member {
+		return append(chores, chore{"catalog refresh", 2 * time.Second, nil, s.RefreshCatalog})
+	}
+	return append(chores, chore{"garbage collection", grace / 10, nil, s.CollectGarbage})
 }
 
 // repeat does a chore until Close.

@@ -2,7 +2,9 @@ package regions
 
 import (
 	"slices"
-	"time"
+
+	"github.com/halitedb/halite/rowkey"
+	"github.com/halitedb/halite/tsdb"
 )
 
 // The parts of a data directory.
@@ -22,6 +24,8 @@ type Catalog struct {
 	RestoredFrom string `json:"restoredFrom,omitempty"`
 	// Restoring marks a directory that a restore has not finished filling.
 	Restoring bool `json:"restoring,omitzero"`
+	// Revision counts the writes of the catalog.
+	Revision uint64 `json:"revision,omitzero"`
 	// NextID is the next number for a table or a region.
 	NextID uint64         `json:"nextID"`
 	Tables []CatalogTable `json:"tables"`
@@ -38,6 +42,10 @@ type CatalogTable struct {
 	Name    string   `json:"name"`
 	Schema  Schema   `json:"schema"`
 	Regions []uint64 `json:"regions"` // in order of salt
+	// Spans are those of Regions, for servers that do not read their records.
+	Spans []rowkey.Span `json:"spans,omitempty"`
+	// Altered is the Revision that last changed the schema.
+	Altered uint64 `json:"altered,omitzero"`
 }
 
 func (c *Catalog) table(id uint64) *CatalogTable {
@@ -47,44 +55,50 @@ func (c *Catalog) table(id uint64) *CatalogTable {
 	return nil
 }
 
-// takeIDs reserves n consecutive numbers. They are stored with the next update.
-func (s *Store) takeIDs(n int) (first uint64) {
-	s.catalogMu.Lock()
-	defer s.catalogMu.Unlock()
-	first = s.catalog.NextID
-	s.catalog.NextID += uint64(n)
-	return first
-}
-
-// updateCatalog stores a copy of the catalog with edit applied. Edit may change
-// the entries of Tables, but not what they point to.
-func (s *Store) updateCatalog(edit func(*Catalog)) error {
-	s.catalogMu.Lock()
-	defer s.catalogMu.Unlock()
-	next := s.catalog
-	next.Tables, next.Clock = slices.Clone(next.Tables), s.clock.read().trusted
-	next.SizeFloor, next.SizeLimit = 0, 0
-	if floor := s.sizeFloor.Load(); floor != noFloor {
-		next.SizeFloor, next.SizeLimit = floor, s.opts.RetentionSize
+func (c *Catalog) tableNamed(name string) *CatalogTable {
+	if i := slices.IndexFunc(c.Tables, func(t CatalogTable) bool { return t.Name == name }); i >= 0 {
+		return &c.Tables[i]
 	}
-	edit(&next)
-	if err := s.env.Records.Write(CatalogName, next); err != nil {
-		return errorOf(ErrUnavailable, "writing the catalog: %w", err)
-	}
-	s.catalog = next
 	return nil
 }
 
-// refreshCatalog stores the clock and the size floor, if they have moved.
-func (s *Store) refreshCatalog() error {
-	const mostLag = 10 * time.Minute // well under mostClockLag
-	s.catalogMu.Lock()
-	clock, floor := s.catalog.Clock, s.catalog.sizeFloor(s.opts.RetentionSize)
-	s.catalogMu.Unlock()
-	if s.clock.read().trusted-clock < mostLag.Milliseconds() && floor == s.sizeFloor.Load() {
-		return nil
+// tableOf returns the id of the table that has a region.
+func (c *Catalog) tableOf(region uint64) (table uint64, found bool) {
+	for _, t := range c.Tables {
+		if slices.Contains(t.Regions, region) {
+			return t.ID, true
+		}
 	}
-	return s.updateCatalog(func(*Catalog) {})
+	return 0, false
+}
+
+func (t *CatalogTable) setRegions(records []*tsdb.Record) {
+	t.Regions, t.Spans = nil, nil
+	for _, c := range records {
+		t.Regions, t.Spans = append(t.Regions, c.Region), append(t.Spans, c.Span)
+	}
+}
+
+// FillSpans gives each table's entry the spans that its regions' records have.
+func (c *Catalog) FillSpans(records []*tsdb.Record) {
+	spans := map[uint64]rowkey.Span{}
+	for _, r := range records {
+		spans[r.Region] = r.Span
+	}
+	c.Tables = slices.Clone(c.Tables)
+	for i := range c.Tables {
+		t := &c.Tables[i]
+		t.Spans = nil
+		for _, id := range t.Regions {
+			t.Spans = append(t.Spans, spans[id])
+		}
+	}
+}
+
+func (c *Catalog) setSizeFloor(floor, limit int64) {
+	if c.SizeFloor, c.SizeLimit = floor, limit; floor == noFloor {
+		c.SizeFloor, c.SizeLimit = 0, 0
+	}
 }
 
 // sizeFloor returns the floor that holds under a limit: none, if that has changed.

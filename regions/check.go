@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/halitedb/halite/bucket"
 	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb"
 	"github.com/halitedb/halite/tsdb/record"
@@ -20,11 +22,12 @@ import (
 	"github.com/halitedb/halite/tsdb/wal"
 )
 
-// CheckOptions configure Check. Only Dir is needed.
+// CheckOptions configure Check. Only Dir, or Bucket, is needed.
 type CheckOptions struct {
-	Dir string
-	FS  vfs.FS
-	Now func() time.Time
+	Dir    string
+	FS     vfs.FS
+	Bucket bucket.Bucket
+	Now    func() time.Time
 	// SetAside gives up what is damaged, so that a server can use all the rest.
 	SetAside bool
 	// Progress is called, never concurrently, with the bytes of runs checked and to check.
@@ -59,6 +62,7 @@ type Finding struct {
 type inspection struct {
 	CheckOptions
 	env     tsdb.Env
+	records *record.Dir
 	catalog Catalog
 	regions []*inspectedRegion // of all tables, in the catalog's order
 	report  Report
@@ -87,6 +91,9 @@ func newInspection(opts CheckOptions) *inspection {
 }
 
 func (in *inspection) path(names ...string) string {
+	if in.Bucket != nil {
+		return in.Bucket.String() + "/" + strings.Join(names, "/")
+	}
 	return in.FS.PathJoin(append([]string{in.Dir}, names...)...)
 }
 
@@ -97,6 +104,9 @@ func (in *inspection) find(f Finding) { in.report.Findings = append(in.report.Fi
 // not finish. It needs about the memory that a server needs to open the directory.
 func Check(ctx context.Context, opts CheckOptions) (_ *Report, err error) {
 	in := newInspection(opts)
+	if in.Bucket != nil {
+		return in.checkBucket(ctx)
+	}
 	if _, err := in.FS.Stat(in.path(RecordsDir)); err != nil {
 		return nil, fmt.Errorf("%s is not a data directory: %w", in.Dir, err)
 	}
@@ -106,7 +116,8 @@ func Check(ctx context.Context, opts CheckOptions) (_ *Report, err error) {
 	}
 	defer func() { err = errors.Join(err, lock.Close()) }()
 
-	in.env.Records = record.NewDir(in.FS, in.path(RecordsDir))
+	in.records = record.NewDir(in.FS, in.path(RecordsDir))
+	in.env.Records = in.records
 	if err := in.readCatalog(); err != nil || len(in.report.Findings) > 0 {
 		return &in.report, err
 	}
@@ -128,10 +139,13 @@ func Check(ctx context.Context, opts CheckOptions) (_ *Report, err error) {
 	return &in.report, err
 }
 
-// CheckManifest verifies a snapshot whose runs are in opts.Dir, as in a data
-// directory. It takes no lock, and ignores opts.SetAside.
+// CheckManifest verifies a snapshot whose runs are in opts.Dir or opts.Bucket, as
+// in a data directory. It takes no lock, and ignores opts.SetAside.
 func CheckManifest(ctx context.Context, m *Manifest, opts CheckOptions) (*Report, error) {
-	in := newInspection(opts)
+	return newInspection(opts).checkManifest(ctx, m)
+}
+
+func (in *inspection) checkManifest(ctx context.Context, m *Manifest) (*Report, error) {
 	in.catalog = m.Catalog
 	records := map[uint64]*tsdb.Record{}
 	for _, c := range m.Records {
@@ -144,7 +158,12 @@ func CheckManifest(ctx context.Context, m *Manifest, opts CheckOptions) (*Report
 		return nil
 	})
 	if err == nil {
-		err = in.withRuns(func() error { return in.checkRuns(ctx) })
+		err = in.withRuns(func() error {
+			if err := in.checkRuns(ctx); err != nil || in.Bucket == nil {
+				return err
+			}
+			return in.checkTails(ctx)
+		})
 	}
 	in.collectDamage()
 	return &in.report, err
@@ -152,7 +171,7 @@ func CheckManifest(ctx context.Context, m *Manifest, opts CheckOptions) (*Report
 
 // readStored tells damage to a record from a failure to read it, or a format that is too new.
 func (in *inspection) readStored(name string, v any) (damage, err error) {
-	damage, err = tsdb.Diagnose(func() error { return in.env.Records.Read(name, v) })
+	damage, err = tsdb.Diagnose(func() error { return in.records.Read(name, v) })
 	if _, isIO := errors.AsType[*fs.PathError](damage); damage == nil || isIO || errors.Is(damage, record.ErrDamaged) {
 		return damage, err
 	}
@@ -165,7 +184,7 @@ func (in *inspection) readCatalog() error {
 		in.find(Finding{File: in.path(RecordsDir, CatalogName), Problem: damage.Error(), Lost: "the names, settings and regions of all tables", Fatal: true})
 	}
 	if in.catalog.Restoring {
-		return fmt.Errorf("a restore into %s is unfinished; run `halite restore` again", in.Dir)
+		return errRestoring(in.Dir)
 	}
 	return err
 }
@@ -186,7 +205,12 @@ func (in *inspection) readRecord(r *inspectedRegion) error {
 
 func (in *inspection) withRuns(work func() error) (err error) {
 	const cacheSize = 32 << 20
-	if in.env.Runs, err = run.Open(in.FS, in.path(RunsDir), cacheSize, slog.New(slog.DiscardHandler)); err != nil {
+	if logger := slog.New(slog.DiscardHandler); in.Bucket != nil {
+		in.env.Runs, err = run.OpenRemote(vfs.NewMem(), "", run.Remote{Bucket: in.Bucket, CacheSize: 4 * cacheSize}, cacheSize, logger)
+	} else {
+		in.env.Runs, err = run.Open(in.FS, in.path(RunsDir), cacheSize, logger)
+	}
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, in.env.Runs.Close()) }()

@@ -297,7 +297,7 @@ func TestFaultAtEveryStepOfSettingAside(t *testing.T) {
 	require.NotEmpty(t, want)
 
 	for n := 1; ; n++ {
-		disk := &faultyDisk{mem: w.copy()}
+		disk := &faultyDisk{storage: storage{mem: w.copy()}}
 		plan := fault{at: n, failures: 1, err: syscall.EIO}
 		if n%2 == 0 {
 			plan = fault{at: n, failures: 1 << 30, err: syscall.EMFILE}

@@ -3,6 +3,7 @@ package regions
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/halitedb/halite/rowkey"
@@ -41,7 +42,7 @@ func (t *Table) compactMinor(ctx context.Context, r *tsdb.Region) (did bool, err
 	}
 	defer s.pressure.noteProgress()
 	did, err = r.CompactMinor(ctx, t.compaction(r, false), s.opts.CompactionThreshold, s.opts.BlockingRuns)
-	if errors.Is(err, errAltered) {
+	if errors.Is(err, tsdb.ErrInterrupted) {
 		return false, nil
 	}
 	return did, err
@@ -64,7 +65,7 @@ func (s *Store) compactMajor(ctx context.Context, force bool) error {
 		for pass := (tsdb.MajorPass{Force: force}); !pass.Done() && ctx.Err() == nil; {
 			before := pass
 			switch err := r.CompactMajor(ctx, t.compaction(r, force), &pass); {
-			case errors.Is(err, errAltered):
+			case errors.Is(err, tsdb.ErrInterrupted):
 				pass = before
 			case errors.Is(err, ErrNoTable):
 				return err
@@ -81,7 +82,7 @@ func (s *Store) compactMajor(ctx context.Context, force bool) error {
 	})
 }
 
-var errAltered = errors.New("the table was altered during a compaction")
+var errAltered = fmt.Errorf("%w, because the table was altered", tsdb.ErrInterrupted)
 
 // compaction returns the terms of one job. The job is given up as soon as they no
 // longer hold, since a retention rule that has been withdrawn must destroy nothing.
@@ -92,6 +93,8 @@ func (t *Table) compaction(r *tsdb.Region, forced bool) tsdb.Terms {
 		switch low := s.lowSpace.Load(); {
 		case t.dropped.Load():
 			return errNoTable(t.name)
+		case s.FenceCause() != nil:
+			return s.FenceCause()
 		case t.schema.Load() != schema:
 			return errAltered
 		case low != nil && !forced:

@@ -18,8 +18,8 @@ func (s *Store) checkSpace() {
 	switch margin := min(marginBytes, usage.TotalBytes/mostMarginShare); {
 	case usage.AvailBytes < margin:
 		trouble = new(fmt.Errorf("the disk is full, with %d KiB free", usage.AvailBytes>>10))
-	case usage.AvailBytes >= margin+record.ReserveBytes: // or the reserve itself would stop writes
-		if err := s.env.Records.Reserve(); err != nil {
+	case s.records != nil && usage.AvailBytes >= margin+record.ReserveBytes: // or the reserve itself would stop writes
+		if err := s.records.Reserve(); err != nil {
 			s.opts.Logger.Warn("could not set aside space for commit records", "err", err)
 		}
 	}
@@ -31,8 +31,11 @@ func (s *Store) checkSpace() {
 	}
 }
 
-// diskTrouble returns why the disk takes no writes, if it does not.
+// diskTrouble returns why the disk or bucket takes no writes, if it does not.
 func (s *Store) diskTrouble() error {
+	if cause := s.FenceCause(); cause != nil {
+		return cause
+	}
 	if low := s.lowSpace.Load(); low != nil {
 		return *low
 	}

@@ -3,16 +3,20 @@ package regions
 import (
 	"errors"
 	"fmt"
+
+	"github.com/halitedb/halite/bucket"
 )
 
 // The classes of error that callers tell apart, with errors.Is.
 var (
 	// ErrUnavailable is passing trouble: the same request may succeed later.
-	ErrUnavailable = errors.New("unavailable")
+	ErrUnavailable = bucket.ErrUnavailable
 	// ErrInvalid is a request that can never succeed.
 	ErrInvalid = errors.New("invalid request")
 	// ErrNoTable is a request for a table that does not exist.
 	ErrNoTable = errors.New("no such table")
+	// ErrNoRegion is an attempt to open a region that has been split or dropped.
+	ErrNoRegion = errors.New("no such region")
 	// ErrExists is an attempt to create a table twice.
 	ErrExists = errors.New("table exists")
 )

@@ -5,11 +5,16 @@ import (
 	"errors"
 
 	"github.com/halitedb/halite/tsdb"
+	"github.com/halitedb/halite/tsdb/wal"
 )
 
 const (
 	// mostWALBytes is what replays in a few seconds.
 	mostWALBytes = 512 << 20
+	// Another server replays a WAL in a bucket while writers wait, so that is kept to
+	// about a second's worth, unless a flush would then have few samples of each series.
+	mostBucketWALBytes     = 64 << 20
+	leastWALBytesPerSeries = 512
 	// mostMemStoreBytes keeps one flush short, however large the budget.
 	mostMemStoreBytes = 512 << 20
 )
@@ -17,18 +22,14 @@ const (
 // flushDue flushes the regions whose MemStore is too old or too large, or pins
 // too much of the WAL, and then the largest until memory is within the budget.
 func (s *Store) flushDue(ctx context.Context) error {
-	s.checkSpace()
+	if s.checkSpace(); s.FenceCause() != nil {
+		return nil
+	}
 	var resumeErr error
 	if s.log.Stats().Failing != nil {
 		resumeErr = s.log.Sync(s.log.Last())
 	}
-	walLimit := int64(mostWALBytes)
-	if s.opts.RetentionSize > 0 {
-		walLimit = min(walLimit, s.opts.RetentionSize/walShare)
-	}
-	if s.lowSpace.Load() != nil {
-		walLimit = 0 // runs take far less room than the WAL that they free
-	}
+	walLimit := s.walLimit()
 	now := s.opts.Now()
 	err := s.eachRegion(func(t *Table, r *tsdb.Region) error {
 		stats := r.Stats()
@@ -53,7 +54,25 @@ func (s *Store) flushDue(ctx context.Context) error {
 		}
 	}
 	s.trimSeriesCaches()
-	return errors.Join(resumeErr, err, s.truncateLog(), s.refreshCatalog())
+	return errors.Join(resumeErr, err, s.truncateLog(), s.saveProgress())
+}
+
+// walLimit returns how much of the WAL a region may pin.
+func (s *Store) walLimit() int64 {
+	limit := int64(mostWALBytes)
+	if s.tenancy != nil {
+		var active int64
+		for _, r := range s.Held() {
+			active += int64(r.ActiveSeries)
+		}
+		limit = min(limit, max(mostBucketWALBytes, active*leastWALBytesPerSeries))
+	} else if s.lowSpace.Load() != nil {
+		return 0 // runs take far less room than the WAL that they free
+	}
+	if s.opts.RetentionSize > 0 {
+		limit = min(limit, s.opts.RetentionSize/walShare)
+	}
+	return limit
 }
 
 func (s *Store) largestMemStore() (table *Table, region *tsdb.Region) {
@@ -75,7 +94,15 @@ func (s *Store) flush(ctx context.Context, r *tsdb.Region, terms tsdb.Terms) err
 }
 
 // truncateLog drops the WAL that no region needs.
-func (s *Store) truncateLog() error {
+func (s *Store) truncateLog() error { return s.log.Truncate(s.flushedThrough()) }
+
+func (s *Store) flushedThrough() wal.Position {
+	if s.tenancy != nil {
+		if !s.tenancy.stopping.TryLock() {
+			return 0
+		}
+		defer s.tenancy.stopping.Unlock()
+	}
 	// Whatever is logged after this line is kept, so a region that takes its first
 	// write, or comes from a split, while the others are asked loses nothing.
 	through := s.log.Last()
@@ -86,7 +113,7 @@ func (s *Store) truncateLog() error {
 			}
 		}
 	}
-	return s.log.Truncate(through)
+	return through
 }
 
 // trimSeriesCaches empties a cache once most of its series have ended. The live

@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/halitedb/halite/backup"
+	"github.com/halitedb/halite/bucket/buckettest"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/tsdb/record"
 	"github.com/halitedb/halite/tsdb/run"
@@ -31,10 +32,15 @@ var histories = flag.Uint64("histories", 24, "random histories that TestHistorie
 // TestHistories runs random operations on a store and on a plain map, and finds no
 // difference. Any operation may meet a power cut or an I/O error, at any of its
 // file operations. A subtest's name is its seed.
-func TestHistories(t *testing.T) {
-	for seed := range *histories {
+func TestHistories(t *testing.T) { runHistories(t, *histories, false) }
+
+// TestHistoriesOnABucket is TestHistories for a lone node whose bucket fails too.
+func TestHistoriesOnABucket(t *testing.T) { runHistories(t, *histories/4, true) }
+
+func runHistories(t *testing.T, count uint64, onBucket bool) {
+	for seed := range count {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			h := newHistory(t, seed)
+			h := newHistory(t, seed, onBucket)
 			for range 120 {
 				h.step()
 			}
@@ -43,15 +49,28 @@ func TestHistories(t *testing.T) {
 	}
 }
 
-// A faultyDisk loses power, or fails, after a number of file operations.
+// storage is all that outlives a store.
+type storage struct {
+	mem    *vfs.MemFS
+	bucket *buckettest.Bucket // if the data is there
+}
+
+func (s storage) crashed(cfg vfs.CrashCloneCfg) *storage {
+	if s.mem = s.mem.CrashClone(cfg); s.bucket != nil {
+		s.bucket = s.bucket.Clone()
+	}
+	return &s
+}
+
+// A faultyDisk loses power, or fails, after a number of operations on files or the bucket.
 type faultyDisk struct {
-	mem *vfs.MemFS
+	storage
 
 	mu       sync.Mutex
 	plan     fault
-	count    int        // operations since arm
-	struck   bool       // the plan has come true
-	survivor *vfs.MemFS // what a power cut left
+	count    int      // operations since arm
+	struck   bool     // the plan has come true
+	survivor *storage // what a power cut left
 }
 
 type fault struct {
@@ -63,6 +82,18 @@ type fault struct {
 
 func (d *faultyDisk) fs() vfs.FS { return errorfs.Wrap(d.mem, errorfs.InjectorFunc(d.inject)) }
 
+func (d *faultyDisk) configure(opts *regions.Options) {
+	if opts.FS = d.fs(); d.bucket == nil {
+		return
+	}
+	client := d.bucket.Client()
+	client.Inject(func(buckettest.Op) buckettest.Fault {
+		err := d.inject(errorfs.Op{})
+		return buckettest.Fault{Fail: errors.Is(err, syscall.EIO), LoseReply: errors.Is(err, syscall.ENOSPC)}
+	})
+	opts.Bucket, opts.UploadInterval, opts.CacheSize = client, -1, 64<<10
+}
+
 func (d *faultyDisk) inject(errorfs.Op) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -73,13 +104,13 @@ func (d *faultyDisk) inject(errorfs.Op) error {
 		d.struck = true
 		return d.plan.err
 	case since == 0:
-		d.struck, d.survivor = true, d.mem.CrashClone(d.plan.crash)
+		d.struck, d.survivor = true, d.crashed(d.plan.crash)
 	}
 	return nil
 }
 
 // during runs op under a fault, and returns what a power cut left, if one came.
-func (d *faultyDisk) during(plan fault, op func()) (struck bool, survivor *vfs.MemFS) {
+func (d *faultyDisk) during(plan fault, op func()) (struck bool, survivor *storage) {
 	d.mu.Lock()
 	d.plan, d.count, d.struck, d.survivor = plan, 0, false, nil
 	d.mu.Unlock()
@@ -100,9 +131,14 @@ type history struct {
 	faulty bool
 }
 
-func newHistory(t *testing.T, seed uint64) *history {
-	h := &history{t: t, rng: rand.New(rand.NewPCG(seed, 0)), disk: &faultyDisk{mem: vfs.NewCrashableMem()}, plain: newPlainStore(), faulty: seed%4 > 0}
-	h.testStore = openManual(t, regions.Options{FS: h.disk.fs(), PreSplit: 1 << h.rng.IntN(3), CompactionThreshold: 2 + h.rng.IntN(3), BlockingRuns: 1000})
+func newHistory(t *testing.T, seed uint64, onBucket bool) *history {
+	h := &history{t: t, rng: rand.New(rand.NewPCG(seed, 0)), disk: &faultyDisk{storage: storage{mem: vfs.NewCrashableMem()}}, plain: newPlainStore(), faulty: seed%4 > 0}
+	if onBucket {
+		h.disk.bucket = buckettest.New()
+	}
+	opts := regions.Options{PreSplit: 1 << h.rng.IntN(3), CompactionThreshold: 2 + h.rng.IntN(3), BlockingRuns: 1000}
+	h.disk.configure(&opts)
+	h.testStore = openManual(t, opts)
 	return h
 }
 
@@ -142,7 +178,7 @@ func (h *history) step() {
 		h.backUpAndRestore()
 	default:
 		h.t.Log("power cut")
-		h.reopen(h.disk.mem.CrashClone(h.randomCrash()))
+		h.reopen(h.disk.crashed(h.randomCrash()))
 	}
 }
 
@@ -154,9 +190,13 @@ func (h *history) randomFault() fault {
 	if !h.faulty || h.rng.IntN(2) == 0 {
 		return fault{}
 	}
+	lasting := 1000
+	if h.disk.bucket != nil {
+		lasting = 2 // a commit waits for the bucket to come back
+	}
 	return fault{
 		at:       1 + h.rng.IntN(pick(h.rng, 3, 15, 60, 250)),
-		failures: pick(h.rng, 0, 0, 1, 3, 1000),
+		failures: pick(h.rng, 0, 0, 1, 3, lasting),
 		err:      pick[error](h.rng, syscall.EIO, syscall.ENOSPC),
 		crash:    h.randomCrash(),
 	}
@@ -181,9 +221,9 @@ func (h *history) apply(name string, change func(*plainStore), op func() error) 
 	case survivor != nil:
 		h.reopen(survivor)
 	case struck && h.rng.IntN(3) == 0:
-		h.reopen(h.disk.mem.CrashClone(h.randomCrash()))
+		h.reopen(h.disk.crashed(h.randomCrash()))
 	case name == "restart":
-		h.reopen(h.disk.mem)
+		h.reopen(&h.disk.storage)
 	}
 	if !interrupted {
 		return false
@@ -215,6 +255,13 @@ func (h *history) backUpAndRestore() {
 		require.NoError(h.t, take())
 	}
 	_ = h.Close()
+	if h.disk.bucket != nil {
+		restored := storage{h.disk.mem, buckettest.New()}
+		_, err := backup.Restore(ctx, archive(), backup.InBucket(restored.bucket), backup.Options{})
+		require.NoError(h.t, err)
+		h.reopen(&restored)
+		return
+	}
 	require.NoError(h.t, h.disk.mem.RemoveAll("db"))
 	require.NoError(h.t, record.SyncDir(h.disk.mem, ""))
 
@@ -225,28 +272,32 @@ func (h *history) backUpAndRestore() {
 		})
 		h.t.Logf("restore: struck %v, error %v", struck, err)
 		if !struck && attempt > 0 && errors.Is(err, backup.ErrRefused) {
-			h.reopen(h.disk.mem) // the fault came after the last step
+			h.reopen(&h.disk.storage) // the fault came after the last step
 			return
 		}
 		if !struck {
 			require.NoError(h.t, err)
 		}
 		if done = err == nil && survivor == nil; survivor != nil {
-			h.disk = &faultyDisk{mem: survivor}
+			h.disk = &faultyDisk{storage: *survivor}
 		}
 	}
-	h.reopen(h.disk.mem.CrashClone(vfs.CrashCloneCfg{}))
+	h.reopen(h.disk.crashed(vfs.CrashCloneCfg{}))
 }
 
 // reopen abandons the store and recovers one from a disk, through any number of faults.
-func (h *history) reopen(mem *vfs.MemFS) {
+func (h *history) reopen(from *storage) {
 	_ = h.Close()
-	report, err := regions.Check(h.t.Context(), regions.CheckOptions{FS: mem, Dir: h.opts.Dir, Now: h.opts.Now})
+	check := regions.CheckOptions{FS: from.mem, Dir: h.opts.Dir, Now: h.opts.Now}
+	if from.bucket != nil {
+		check.Bucket = from.bucket
+	}
+	report, err := regions.Check(h.t.Context(), check)
 	require.NoError(h.t, err)
 	require.Empty(h.t, report.Findings)
 	for {
-		h.disk = &faultyDisk{mem: mem}
-		h.opts.FS = h.disk.fs()
+		h.disk = &faultyDisk{storage: *from}
+		h.disk.configure(&h.opts)
 		var err error
 		struck, survivor := h.disk.during(h.randomFault(), func() { h.Store, err = regions.Open(h.opts) })
 		if !struck {
@@ -257,7 +308,7 @@ func (h *history) reopen(mem *vfs.MemFS) {
 			_ = h.Close()
 		}
 		if survivor != nil {
-			mem = survivor
+			from = survivor
 		}
 	}
 }

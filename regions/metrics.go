@@ -9,7 +9,7 @@ type metrics struct {
 	store *Store // nil unless registered
 
 	samples, histograms, exemplars, refused prometheus.Counter
-	pushedBack, splits                      prometheus.Counter
+	pushedBack, splits, collected           prometheus.Counter
 	failures                                *prometheus.CounterVec
 }
 
@@ -24,6 +24,7 @@ func newMetrics() *metrics {
 		refused:    counter("cells_refused_total", "Samples and exemplars that the store refused for their labels or time."),
 		pushedBack: counter("writes_pushed_back_total", "Writes turned away for lack of memory or disk, or for piled-up runs."),
 		splits:     counter("region_splits_total", "Regions split."),
+		collected:  counter("bucket_objects_collected_total", "Unused objects that this server has deleted from the bucket."),
 		failures: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Namespace: "halite", Name: "background_failures_total", Help: "Rounds of background work that failed.",
 		}, []string{"work"}),
@@ -61,7 +62,7 @@ func (m *metrics) Describe(ch chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector.
 func (m *metrics) Collect(ch chan<- prometheus.Metric) {
-	for _, c := range []prometheus.Collector{m.samples, m.histograms, m.exemplars, m.refused, m.pushedBack, m.splits, m.failures} {
+	for _, c := range []prometheus.Collector{m.samples, m.histograms, m.exemplars, m.refused, m.pushedBack, m.splits, m.collected, m.failures} {
 		c.Collect(ch)
 	}
 	emit := func(kind prometheus.ValueType) func(name, help string, value int64) {
@@ -73,7 +74,7 @@ func (m *metrics) Collect(ch chan<- prometheus.Metric) {
 	isSet := func(text string) int64 { return int64(min(len(text), 1)) }
 
 	status := m.store.Status()
-	gauge("read_only", "1 while the disk takes no writes.", isSet(status.ReadOnly))
+	gauge("read_only", "1 while the disk or bucket takes no writes.", isSet(status.ReadOnly))
 	gauge("clock_in_doubt", "1 while the system clock is not believed.", isSet(status.Clock))
 	gauge("tables", "Tables.", int64(status.Tables))
 	gauge("regions", "Regions of all tables.", int64(status.Regions))
@@ -96,6 +97,7 @@ func (m *metrics) Collect(ch chan<- prometheus.Metric) {
 	gauge("block_cache_bytes", "Memory in the block cache.", runs.CacheBytes)
 	counter("block_cache_hits_total", "Blocks read from the block cache.", runs.CacheHits)
 	counter("block_cache_misses_total", "Blocks read from files.", runs.CacheMisses)
+	counter("bucket_fetched_bytes_total", "Bytes of runs read from the bucket, because the cache on disk lacked them.", runs.FetchedBytes)
 	counter("bloom_rejects_total", "Seeks that a bloom filter answered without a block.", runs.BloomRejects)
 	counter("bloom_passes_total", "Seeks that a bloom filter let through.", runs.BloomPasses)
 }

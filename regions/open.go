@@ -2,15 +2,17 @@ package regions
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"math"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/halitedb/halite/bucket"
 	"github.com/halitedb/halite/tsdb"
 	"github.com/halitedb/halite/tsdb/record"
 	"github.com/halitedb/halite/tsdb/run"
@@ -19,6 +21,9 @@ import (
 
 // Open locks a data directory, creating it if need be, and recovers its state.
 // An existing store opens without any free space.
+//
+// With a bucket the state is there. Unless the store is a member, it fences any
+// earlier instance and takes all regions.
 func Open(opts Options) (*Store, error) {
 	opts, err := opts.complete()
 	if err != nil {
@@ -28,6 +33,7 @@ func Open(opts Options) (*Store, error) {
 	s.closing, s.cancel = context.WithCancel(context.Background())
 	s.shutDown = sync.OnceValue(s.close)
 	s.tables.Store(&map[string]*Table{})
+	s.splitAdvice.Store(&map[uint64]SplitAdvice{})
 	s.pressure.init()
 	s.throttle = newThrottle(opts)
 	s.major = majorSchedule{opts.Now().Add(firstMajorDelay), openDayAt(opts.Now().UnixMilli())}
@@ -37,7 +43,12 @@ func Open(opts Options) (*Store, error) {
 	if s.lock, err = opts.FS.Lock(s.path(LockFile)); err != nil {
 		return nil, fmt.Errorf("locking the data directory %s, which another server may be using: %w", opts.Dir, err)
 	}
-	if err := s.recover(); err != nil {
+	if opts.Bucket != nil {
+		err = s.connect(s.closing)
+	} else {
+		err = s.recover()
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.release())
 	}
 	s.checkSpace()
@@ -60,6 +71,9 @@ func (s *Store) path(name string) string { return s.opts.FS.PathJoin(s.opts.Dir,
 func (s *Store) makeDirectories() error {
 	files := s.opts.FS
 	_, statErr := files.Stat(s.opts.Dir)
+	if s.opts.Bucket != nil {
+		return files.MkdirAll(s.opts.Dir, 0o700)
+	}
 	for _, dir := range []string{RecordsDir, RunsDir} {
 		if err := files.MkdirAll(s.path(dir), 0o700); err != nil {
 			return err
@@ -80,17 +94,21 @@ func (s *Store) recover() (err error) {
 	if err := record.SyncDir(files, s.path(RecordsDir)); err != nil {
 		return err
 	}
-	s.env.Records = record.NewDir(files, s.path(RecordsDir))
-	if err := s.readCatalog(); err != nil {
+	s.records = record.NewDir(files, s.path(RecordsDir))
+	s.env.Records = s.records
+	catalog, err := s.readCatalog()
+	if err != nil {
 		return err
 	}
 	if s.env.Runs, err = run.Open(files, s.path(RunsDir), s.opts.BlockCacheSize, s.opts.Logger); err != nil {
 		return err
 	}
-	records, err := s.readRecords()
+	records, err := s.readRecords(catalog)
 	if err != nil {
 		return err
 	}
+	catalog.FillSpans(slices.Collect(maps.Values(records)))
+	s.startFrom(catalog, bucket.Absent)
 	if err := s.openTables(records); err != nil {
 		return err
 	}
@@ -101,35 +119,33 @@ func (s *Store) recover() (err error) {
 	for id := range records {
 		named[tsdb.RecordName(id)] = true
 	}
-	if err := errors.Join(s.env.Runs.Sweep(), s.env.Records.Sweep(func(name string) bool { return named[name] })); err != nil {
+	if err := errors.Join(s.env.Runs.Sweep(), s.records.Sweep(func(name string) bool { return named[name] })); err != nil {
 		s.opts.Logger.Warn("could not delete leftover files", "err", err)
 	}
 	return s.ensureDefaultTable()
 }
 
-func (s *Store) readCatalog() error {
-	err := s.env.Records.Read(CatalogName, &s.catalog)
+func (s *Store) readCatalog() (c Catalog, err error) {
+	err = s.records.Read(CatalogName, &c)
 	if errors.Is(err, fs.ErrNotExist) {
 		runs, listErr := s.opts.FS.List(s.path(RunsDir))
 		if listErr == nil && len(runs) > 0 {
-			return fmt.Errorf("the data directory has runs but no catalog: %w", err)
+			return c, fmt.Errorf("the data directory has runs but no catalog: %w", err)
 		}
-		s.catalog, err = Catalog{ID: rand.Text(), NextID: 1, Clock: s.opts.Now().UnixMilli()}, listErr
+		return s.newCatalog(), listErr
 	}
-	if s.catalog.Restoring {
-		return errors.New("a restore into the data directory is unfinished; run `halite restore` again")
+	if c.Restoring {
+		return c, errRestoring("the data directory")
 	}
-	s.clock = newClock(s.opts.Now, s.catalog.Clock)
-	s.sizeFloor.Store(s.catalog.sizeFloor(s.opts.RetentionSize))
-	return err
+	return c, err
 }
 
-func (s *Store) readRecords() (map[uint64]*tsdb.Record, error) {
+func (s *Store) readRecords(c Catalog) (map[uint64]*tsdb.Record, error) {
 	records := map[uint64]*tsdb.Record{}
-	for _, t := range s.catalog.Tables {
+	for _, t := range c.Tables {
 		for _, id := range t.Regions {
 			records[id] = new(tsdb.Record)
-			if err := s.env.Records.Read(tsdb.RecordName(id), records[id]); err != nil {
+			if err := s.records.Read(tsdb.RecordName(id), records[id]); err != nil {
 				return nil, fmt.Errorf("%w; `halite check` can help", err)
 			}
 		}
@@ -148,12 +164,15 @@ func (s *Store) openTables(records map[uint64]*tsdb.Record) error {
 	}
 	var group errgroup.Group
 	group.SetLimit(Cores())
-	opened := make([][]*tsdb.Region, len(s.catalog.Tables))
-	for i, t := range s.catalog.Tables {
-		opened[i] = make([]*tsdb.Region, len(t.Regions))
-		for j, id := range t.Regions {
+	opened := map[uint64][]*tsdb.Region{}
+	for _, t := range s.catalog.Load().Tables {
+		regions := make([]*tsdb.Region, len(t.Regions))
+		opened[t.ID] = regions
+		for i, id := range t.Regions {
 			group.Go(func() (err error) {
-				opened[i][j], err = tsdb.Open(s.env, records[id])
+				if regions[i], err = tsdb.Open(s.env, records[id]); err == nil {
+					s.reportDamage(t.Name, regions[i])
+				}
 				return err
 			})
 		}
@@ -162,31 +181,27 @@ func (s *Store) openTables(records map[uint64]*tsdb.Record) error {
 		return err
 	}
 	s.env.Runs.Release(files...)
-
-	tables := map[string]*Table{}
-	for i, entry := range s.catalog.Tables {
-		schema, err := compileSchema(entry.Schema)
-		if err != nil {
-			return fmt.Errorf("table %s: %w", entry.Name, err)
-		}
-		tables[entry.Name] = newTable(s, entry, schema, opened[i])
-		for _, r := range opened[i] {
-			if damage := r.Stats().Damage; damage != "" {
-				s.opts.Logger.Error("a region cannot serve; `halite check` can help", "table", entry.Name, "err", damage)
-			}
-		}
-	}
-	s.tables.Store(&tables)
-	return nil
+	return s.syncTablesWith(opened)
 }
 
-func (s *Store) replay(records map[uint64]*tsdb.Record) (err error) {
-	floor, options := wal.Position(math.MaxUint64), wal.Options{}
-	for _, c := range records {
-		floor, options.After = min(floor, c.Cut), max(options.After, c.Cut)
+func (s *Store) reportDamage(table string, r *tsdb.Region) {
+	if damage := r.Stats().Damage; damage != "" {
+		s.opts.Logger.Error("a region cannot serve; `halite check` can help", "table", table, "err", damage)
 	}
+}
+
+func (s *Store) logOptions() wal.Options {
+	options := wal.Options{UploadInterval: s.opts.UploadInterval}
 	if s.opts.Manual {
 		options.RetryInterval = -1
+	}
+	return options
+}
+
+func (s *Store) replay(records map[uint64]*tsdb.Record) error {
+	floor, options := wal.Position(math.MaxUint64), s.logOptions()
+	for _, c := range records {
+		floor, options.After = min(floor, c.Cut), max(options.After, c.Cut)
 	}
 	regions := map[uint64][]*tsdb.Region{}
 	for _, t := range s.Tables() {
@@ -194,7 +209,7 @@ func (s *Store) replay(records map[uint64]*tsdb.Record) (err error) {
 	}
 	var decoded tsdb.LogRecord
 	now := s.opts.Now()
-	s.log, err = wal.Open(s.opts.FS, s.path(WALDir), min(floor, options.After), func(p wal.Position, record []byte) error {
+	log, err := wal.Open(s.opts.FS, s.path(WALDir), min(floor, options.After), func(p wal.Position, record []byte) error {
 		if len(records) == 0 {
 			return errors.New("the data directory has a WAL but no catalog")
 		}
@@ -210,17 +225,21 @@ func (s *Store) replay(records map[uint64]*tsdb.Record) (err error) {
 		}
 		return nil
 	}, options)
-	s.env.Log = s.log
-	if _, damaged := errors.AsType[*wal.CorruptionError](err); damaged {
+	if err == nil {
+		s.log, s.env.Log = log, log
+	} else if _, damaged := errors.AsType[*wal.CorruptionError](err); damaged {
 		return fmt.Errorf("%w; `halite check` can help", err)
 	}
 	return err
 }
 
 func (s *Store) ensureDefaultTable() error {
-	t, err := s.Table(DefaultTable)
-	if err != nil {
-		return s.CreateTable(DefaultTable, Schema{PreSplit: s.opts.PreSplit})
+	t := (*s.tables.Load())[DefaultTable]
+	if t == nil {
+		if err := s.CreateTable(DefaultTable, Schema{PreSplit: s.opts.PreSplit}); !errors.Is(err, ErrExists) {
+			return err
+		}
+		return s.syncTables() // another member came first
 	}
 	if stored := t.Schema().PreSplit; s.opts.PreSplit != 0 && s.opts.PreSplit != stored {
 		s.opts.Logger.Warn("the pre-split count applies only to a new data directory; the stored layout wins",

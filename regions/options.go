@@ -9,6 +9,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/model"
+
+	"github.com/halitedb/halite/bucket"
 )
 
 // The defaults of Options.
@@ -20,6 +22,8 @@ const (
 	DefaultSplitSize           = 32 << 30
 	DefaultSplitRate           = 1_000_000
 	DefaultCompactionRate      = 16 << 20
+	DefaultCacheSize           = 10 << 30
+	DefaultGarbageGrace        = time.Hour
 
 	defaultMemory         = 1 << 30
 	defaultBlockCacheSize = 64 << 20
@@ -32,6 +36,18 @@ type Options struct {
 	Logger     *slog.Logger
 	Now        func() time.Time
 	Registerer prometheus.Registerer
+
+	// Bucket, if set, is where the data is. Dir then holds only a cache, of CacheSize
+	// bytes or half the free space, whichever is less.
+	Bucket    bucket.Bucket
+	CacheSize int64
+	// Member makes the store one of several on its Bucket. It opens without regions.
+	Member bool
+	// UploadInterval is that of wal.Options.
+	UploadInterval time.Duration
+	// GarbageGrace is how long an unused object stays in the Bucket. Below the default
+	// it is safe only while uploads and queries take less than half of it.
+	GarbageGrace time.Duration
 
 	// Memory is the budget for indexes, series caches and MemStores.
 	Memory int64
@@ -79,10 +95,14 @@ func (o Options) complete() (Options, error) {
 	o.CompactionRate = cmp.Or(o.CompactionRate, DefaultCompactionRate)
 	o.SplitSize = cmp.Or(o.SplitSize, DefaultSplitSize)
 	o.SplitRate = cmp.Or(o.SplitRate, DefaultSplitRate)
+	o.CacheSize = cmp.Or(o.CacheSize, DefaultCacheSize)
+	o.GarbageGrace = cmp.Or(o.GarbageGrace, DefaultGarbageGrace)
 
 	switch {
-	case min(o.Memory, o.BlockCacheSize, o.RetentionSize, o.CompactionRate, o.SplitSize, o.SplitRate) < 0,
-		min(o.FlushAge, o.MajorInterval) < 0:
+	case o.Member && o.Bucket == nil:
+		return o, errorOf(ErrInvalid, "a member of a cluster needs a bucket")
+	case min(o.Memory, o.BlockCacheSize, o.CacheSize, o.RetentionSize, o.CompactionRate, o.SplitSize, o.SplitRate) < 0,
+		min(o.FlushAge, o.MajorInterval, o.GarbageGrace) < 0:
 		return o, errorOf(ErrInvalid, "sizes, rates and durations cannot be negative")
 	case o.CompactionThreshold < 2:
 		return o, errorOf(ErrInvalid, "the compaction threshold is %d, under the minimum of 2", o.CompactionThreshold)

@@ -23,7 +23,7 @@ import (
 
 func TestPowerCutAtEveryFileOperation(t *testing.T) {
 	for n := 1; ; n++ {
-		disk, acknowledged := &faultyDisk{mem: vfs.NewCrashableMem()}, contents{}
+		disk, acknowledged := &faultyDisk{storage: storage{mem: vfs.NewCrashableMem()}}, contents{}
 		s := openManual(t, regions.Options{FS: disk.fs(), PreSplit: 1})
 		write := func(series string) {
 			batch := contents{series: {at(noon, 1)}}
@@ -45,7 +45,7 @@ func TestPowerCutAtEveryFileOperation(t *testing.T) {
 			require.Greater(t, n, 100)
 			return
 		}
-		s.opts.FS = survivor
+		s.opts.FS = survivor.mem
 		s.open()
 		got := s.read(everything)
 		require.Subset(t, got, acknowledged, "operation %d", n)

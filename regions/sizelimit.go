@@ -15,23 +15,66 @@ const (
 	walShare = 10
 )
 
-// moveSizeFloor gives up the oldest days of all tables until the rest fit the size
+// moveSizeFloor applies the size limit to a store that holds all regions.
+func (s *Store) moveSizeFloor() error {
+	if s.opts.Member || s.opts.RetentionSize == 0 {
+		return nil
+	}
+	var records []*tsdb.Record
+	for _, t := range s.Tables() {
+		for _, r := range t.regionList() {
+			records = append(records, r.Record())
+		}
+	}
+	if s.FenceCause() != nil {
+		return nil // some may have left
+	}
+	_, stored := s.env.Runs.Usage()
+	s.sizeFloor.Store(s.nextSizeFloor(stored, records))
+	return s.saveProgress()
+}
+
+// moveSharedSizeFloor applies it to a cluster, whose members follow the catalog.
+func (s *Store) moveSharedSizeFloor(m *Manifest) error {
+	if s.opts.RetentionSize == 0 {
+		return nil
+	}
+	if err := s.RefreshCatalog(s.closing); err != nil {
+		return err
+	}
+	var stored int64
+	for _, f := range m.Files() {
+		stored += f.Size
+	}
+	next := s.nextSizeFloor(stored, m.Records)
+	if next == s.sizeFloor.Load() {
+		return nil
+	}
+	return s.updateCatalog(func(c *Catalog) error {
+		c.setSizeFloor(next, s.opts.RetentionSize)
+		return nil
+	})
+}
+
+// nextSizeFloor gives up the oldest days of all tables until the rest fit the size
 // limit. All regions lose the same days, so no query sees only some of its series.
 // Today is never given up.
-func (s *Store) moveSizeFloor() error {
+func (s *Store) nextSizeFloor(stored int64, records []*tsdb.Record) int64 {
 	limit := s.opts.RetentionSize - s.opts.RetentionSize/walShare
 	floor := s.sizeFloor.Load()
-	_, onDisk := s.env.Runs.Usage()
-	if limit == 0 || onDisk <= limit && (floor == noFloor || onDisk > limit/2) {
-		return nil
+	if stored <= limit && (floor == noFloor || stored > limit/2) {
+		return floor
 	}
 	// Only what would stay counts: not what has expired anyway, nor the copies that
 	// a split, a compaction or a reader holds for a while.
-	var total tsdb.Footprint
+	policies := map[uint64]*tsdb.Policy{}
 	for _, t := range s.Tables() {
-		policy := t.policy()
-		for _, r := range t.regionList() {
-			r.AddFootprint(&total, policy)
+		policies[t.id] = t.policy()
+	}
+	var total tsdb.Footprint
+	for _, c := range records {
+		if policy := policies[c.Table]; policy != nil {
+			c.AddFootprint(&total, policy)
 		}
 	}
 	today := rowkey.DayOf(s.clock.read().earliest)
@@ -44,9 +87,8 @@ func (s *Store) moveSizeFloor() error {
 	switch {
 	case next != floor:
 		s.opts.Logger.Info("removing the oldest days to stay within the size limit", "before", formatTime(next), "limit", s.opts.RetentionSize)
-	case onDisk <= limit/2 && !total.HasRemnants:
+	case stored <= limit/2 && !total.HasRemnants:
 		next = noFloor // there is room again, and nothing that would come back in part
 	}
-	s.sizeFloor.Store(next)
-	return s.refreshCatalog()
+	return next
 }

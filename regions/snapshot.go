@@ -34,7 +34,7 @@ func (m *Manifest) Files() (files []run.File) {
 	return files
 }
 
-// A Snapshot keeps the runs of a Manifest on disk until Close, whatever
+// A Snapshot keeps the runs of a Manifest stored until Close, whatever
 // compactions, expiry and drops do meanwhile. It is safe for concurrent use.
 type Snapshot struct {
 	manifest Manifest
@@ -54,10 +54,14 @@ func (s *Store) Snapshot(ctx context.Context) (*Snapshot, error) {
 		}
 	})
 	err := s.do(ctx, func(ctx context.Context) error {
+		keep := func(release func()) { releases = append(releases, release) }
+		if s.tenancy != nil {
+			return s.captureBucket(ctx, &snapshot.manifest, keep)
+		}
 		if err := s.flushAll(ctx, 1); err != nil {
 			return fmt.Errorf("flushing for a snapshot: %w", err)
 		}
-		return s.capture(&snapshot.manifest, func(release func()) { releases = append(releases, release) })
+		return s.capture(&snapshot.manifest, keep)
 	})
 	if err != nil {
 		snapshot.Close()
@@ -75,13 +79,13 @@ func (s *Store) Snapshot(ctx context.Context) (*Snapshot, error) {
 // so each table's entry lists the regions that were captured instead: parent and
 // daughters are equally good, as long as they cover every salt once.
 func (s *Store) capture(m *Manifest, keep func(release func())) error {
-	s.tablesMu.Lock()
-	defer s.tablesMu.Unlock()
+	s.schemaMu.Lock()
+	defer s.schemaMu.Unlock()
 	var entries []CatalogTable
 	for _, t := range s.Tables() {
 		entry, before := CatalogTable{ID: t.id, Name: t.name, Schema: t.Schema()}, len(m.Records)
 		err := t.withRegions(func(regions []*tsdb.Region) error {
-			entry.Regions, m.Records = nil, m.Records[:before]
+			m.Records = m.Records[:before]
 			for _, r := range regions {
 				c, release, err := r.Snapshot()
 				if errors.Is(err, tsdb.ErrRetired) {
@@ -90,19 +94,18 @@ func (s *Store) capture(m *Manifest, keep func(release func())) error {
 				if keep(release); err != nil {
 					return err
 				}
-				entry.Regions, m.Records = append(entry.Regions, c.Region), append(m.Records, c)
+				m.Records = append(m.Records, c)
 			}
 			return nil
 		})
 		if err != nil {
 			return err
 		}
+		entry.setRegions(m.Records[before:])
 		entries = append(entries, entry)
 	}
 	// Read last, so that NextID is above every region captured.
-	s.catalogMu.Lock()
-	defer s.catalogMu.Unlock()
-	m.Catalog = s.catalog
+	m.Catalog = s.catalog.Load().Catalog
 	m.Catalog.Tables, m.Catalog.Clock = entries, s.clock.read().trusted
 	return nil
 }
@@ -111,11 +114,11 @@ func (s *Store) capture(m *Manifest, keep func(release func())) error {
 func (s *Snapshot) Manifest() *Manifest { return &s.manifest }
 
 // OpenRun returns the bytes of one of the manifest's runs, unverified.
-func (s *Snapshot) OpenRun(_ context.Context, id run.ID) (io.ReadCloser, error) {
+func (s *Snapshot) OpenRun(ctx context.Context, id run.ID) (io.ReadCloser, error) {
 	if !s.pinned[id] {
 		return nil, errorOf(ErrInvalid, "the snapshot has no run %s", id)
 	}
-	return s.runs.OpenFile(id)
+	return s.runs.OpenFile(ctx, id)
 }
 
 // Close lets go of the runs. It may be called more than once.

@@ -18,21 +18,22 @@ const (
 
 // Split halves a region, while writes and queries go on.
 func (t *Table) Split(ctx context.Context, regionID uint64) error {
-	return t.store.do(ctx, func(ctx context.Context) error {
+	return t.store.asOwner(ctx, func(ctx context.Context, in *incarnation) error {
 		t.adminMu.Lock()
 		defer t.adminMu.Unlock()
-		regions := t.regionList()
-		n := slices.IndexFunc(regions, func(r *tsdb.Region) bool { return r.ID() == regionID })
-		if n < 0 {
+		parent := t.region(regionID)
+		if parent == nil {
 			return errorOf(ErrInvalid, "table %s has no region %d; `halite region list` shows them", t.name, regionID)
 		}
-		parent := regions[n]
 		if parent.Span().Width() == 1 {
 			return errorOf(ErrInvalid, "region %d holds a single salt and cannot be split", regionID)
 		}
-		first := t.store.takeIDs(2)
+		first, err := t.store.takeIDs(2)
+		if err != nil {
+			return err
+		}
 		ids := [2]uint64{first, first + 1}
-		if err := parent.Split(ctx, ids, t.gently(), splitPublisher{t, n, ids}); err != nil {
+		if err := parent.Split(ctx, ids, t.gently(), splitPublisher{t, in, parent, ids}); err != nil {
 			return err
 		}
 		t.store.removeRecords(parent)
@@ -42,26 +43,48 @@ func (t *Table) Split(ctx context.Context, regionID uint64) error {
 	})
 }
 
-// A splitPublisher replaces the region at a position of a table by its daughters.
+// A splitPublisher replaces a region of a table by its daughters.
 type splitPublisher struct {
-	table    *Table
-	position int
-	ids      [2]uint64
+	table  *Table
+	owner  *incarnation // nil without a bucket
+	parent *tsdb.Region
+	ids    [2]uint64
 }
 
 func (p splitPublisher) Commit() error {
-	return p.table.store.updateCatalog(func(c *Catalog) {
-		entry := c.table(p.table.id)
-		entry.Regions = slices.Replace(slices.Clone(entry.Regions), p.position, p.position+1, p.ids[:]...)
-	})
+	err := p.table.store.publishSplit(p.table.id, p.parent.ID(), p.ids)
+	if err != nil && p.owner != nil {
+		p.owner.end(err) // whoever opens the parent next finishes the split
+	}
+	return err
 }
 
 func (p splitPublisher) Swap(handOver func() [2]*tsdb.Region) {
-	t := p.table
-	t.layoutMu.Lock()
-	defer t.layoutMu.Unlock()
-	daughters := handOver()
-	t.layout = newLayout(slices.Replace(slices.Clone(t.layout.regions), p.position, p.position+1, daughters[:]...))
+	p.table.changeLayout(func(regions []*tsdb.Region) []*tsdb.Region {
+		daughters := handOver()
+		return append(without(regions, p.parent), daughters[:]...)
+	})
+}
+
+// publishSplit makes the catalog name a region's daughters, unless it names the region no longer.
+func (s *Store) publishSplit(table, parent uint64, daughters [2]uint64) error {
+	return s.updateCatalog(func(c *Catalog) error {
+		if entry := c.table(table); entry != nil && slices.Contains(entry.Regions, parent) {
+			i := slices.Index(entry.Regions, parent)
+			halves := entry.Spans[i].Halves()
+			entry.Regions = slices.Replace(slices.Clone(entry.Regions), i, i+1, daughters[:]...)
+			entry.Spans = slices.Replace(slices.Clone(entry.Spans), i, i+1, halves[:]...)
+		}
+		return nil
+	})
+}
+
+// SplitAdvice is what a member thinks of splitting a region, which it leaves to its caller.
+type SplitAdvice struct {
+	// Divisible says that a split would halve many series, and fit in memory.
+	Divisible bool `json:"divisible,omitzero"`
+	// SplitDue says that the region is divisible, and has grown too large or too hot.
+	SplitDue bool `json:"splitDue,omitzero"`
 }
 
 // A loadSample is how many samples a region had taken at some time.
@@ -70,10 +93,12 @@ type loadSample struct {
 	samples int64
 }
 
-// splitDue splits the regions that have grown too large or too hot.
+// splitDue splits the regions that have grown too large or too hot. A member only notes them.
 func (s *Store) splitDue(ctx context.Context) (err error) {
 	now, before := s.opts.Now(), s.loads
 	s.loads = map[*tsdb.Region]loadSample{}
+	advice := map[uint64]SplitAdvice{}
+	defer s.splitAdvice.Store(&advice)
 	for _, t := range s.Tables() {
 		for _, r := range t.regionList() {
 			stats := r.Stats()
@@ -87,7 +112,9 @@ func (s *Store) splitDue(ctx context.Context) (err error) {
 			due := hot && stats.ActiveSeries >= minSplitSeries || stats.RunBytes >= s.opts.SplitSize && stats.Series >= minSplitSeries
 			// Until the hand-over, the daughters' indexes are in memory beside the parent's.
 			fits := stats.IndexBytes < s.memStoreAllowance()/3
-			if due && fits && r.DividesEvenly() {
+			divisible := (due || s.opts.Member) && stats.Series >= minSplitSeries && fits && r.DividesEvenly()
+			advice[r.ID()] = SplitAdvice{divisible, due && divisible}
+			if due && divisible && !s.opts.Member {
 				err = errors.Join(err, t.Split(ctx, r.ID()))
 			}
 		}

@@ -9,33 +9,44 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/halitedb/halite/tsdb"
+	"github.com/halitedb/halite/tsdb/record"
 	"github.com/halitedb/halite/tsdb/wal"
 )
 
-// A Store is the tables in one data directory. It is safe for concurrent use.
+// A Store is the tables in one data directory or bucket. It is safe for concurrent use.
 type Store struct {
 	opts    Options
 	lock    io.Closer
 	env     *tsdb.Env
-	log     *wal.Local
+	log     wal.Log
 	clock   *clock
 	metrics *metrics
 	peers   Peers // nil unless the store is one of a cluster
 
-	catalogMu sync.Mutex
-	catalog   Catalog
-	tablesMu  sync.Mutex                        // held to create or drop a table
+	// One of these is nil.
+	records *record.Dir
+	tenancy *tenancy
+
+	schemaMu  sync.Mutex // held to create, alter or drop a table
+	catalogMu sync.Mutex // held to write the catalog
+	learnMu   sync.Mutex // held to replace catalog
+	catalog   atomic.Pointer[knownCatalog]
+	tablesMu  sync.Mutex                        // held to replace tables
 	tables    atomic.Pointer[map[string]*Table] // replaced, never modified
 
-	sizeFloor atomic.Int64
-	lowSpace  atomic.Pointer[error]
-	pressure  pressure
-	throttle  *throttle
-	major     majorSchedule               // for compactMajorDue alone
-	loads     map[*tsdb.Region]loadSample // for splitDue alone
-	expiryMu  sync.Mutex
+	residents sync.Map // see Resident
+
+	sizeFloor   atomic.Int64
+	lowSpace    atomic.Pointer[error]
+	pressure    pressure
+	throttle    *throttle
+	major       majorSchedule                          // for compactMajorDue alone
+	loads       map[*tsdb.Region]loadSample            // for splitDue alone
+	splitAdvice atomic.Pointer[map[uint64]SplitAdvice] // by region; from splitDue
+	expiryMu    sync.Mutex
 
 	// Background and admin work runs under closing, and Close waits for it.
 	closing  context.Context
@@ -73,14 +84,23 @@ func (s *Store) close() error {
 	s.workMu.Lock()
 	s.cancel()
 	s.workMu.Unlock()
+	if s.tenancy != nil {
+		overdue := time.AfterFunc(leavePatience, func() { s.tenancy.current.Load().end(errors.New("the bucket kept it from closing in time")) })
+		defer overdue.Stop()
+		s.work.Wait()
+		return errors.Join(s.leave(), s.release())
+	}
 	s.work.Wait()
-	err := errors.Join(s.expire(), s.flushAll(context.Background(), Cores()), s.updateCatalog(func(*Catalog) {}), s.env.Records.Unreserve())
+	err := errors.Join(s.expire(), s.flushAll(context.Background(), Cores()), s.touchCatalog(), s.records.Unreserve())
 	return errors.Join(err, s.release())
 }
 
 // release closes whatever is open.
 func (s *Store) release() (err error) {
 	s.metrics.unregister()
+	if s.tenancy != nil {
+		s.Fence(errClosing)
+	}
 	if s.log != nil {
 		err = s.log.Close()
 	}
@@ -95,7 +115,24 @@ func (s *Store) Table(name string) (*Table, error) {
 	if t := (*s.tables.Load())[name]; t != nil {
 		return t, nil
 	}
+	if s.opts.Member && tableName.MatchString(name) { // another may just have made it
+		err := s.RefreshCatalog(s.closing)
+		if t := (*s.tables.Load())[name]; t != nil {
+			return t, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
 	return nil, errNoTable(name)
+}
+
+func (s *Store) tableByID(id uint64) *Table {
+	for _, t := range *s.tables.Load() {
+		if t.id == id {
+			return t
+		}
+	}
+	return nil
 }
 
 func errNoTable(name string) error {
@@ -156,6 +193,6 @@ func (s *Store) Maintain(ctx context.Context) error {
 func (s *Store) ConfirmClock() error {
 	return s.do(context.Background(), func(context.Context) error {
 		s.clock.confirm()
-		return s.updateCatalog(func(*Catalog) {})
+		return s.touchCatalog()
 	})
 }

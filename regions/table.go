@@ -1,10 +1,12 @@
 package regions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
 	"math/bits"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -23,6 +25,8 @@ type Table struct {
 	id     uint64
 	name   string
 	schema atomic.Pointer[compiledSchema]
+	// altered is that of the catalog entry that schema is from. Store.tablesMu guards it.
+	altered uint64
 
 	cache     seriesCache
 	changes   changes
@@ -36,13 +40,13 @@ type Table struct {
 	// layoutMu is held for reading during a write, so that it lands in regions
 	// that are still the table's.
 	layoutMu sync.RWMutex
-	layout   layout // without regions once the table is dropped
+	layout   layout // of the regions on this server
 }
 
 // A layout maps salts to regions. Its slices are never modified.
 type layout struct {
 	regions []*tsdb.Region // in order of salt
-	route   []uint16       // from the top bits of a salt to a position in regions
+	route   []int32        // from the top bits of a salt to a position in regions, or -1
 	shift   int
 }
 
@@ -51,18 +55,29 @@ func newLayout(regions []*tsdb.Region) layout {
 	for _, r := range regions {
 		l.shift = min(l.shift, bits.TrailingZeros(uint(r.Span().Width())))
 	}
+	l.route = slices.Repeat([]int32{-1}, (math.MaxUint16+1)>>l.shift)
 	for i, r := range regions {
-		for range r.Span().Width() >> l.shift {
-			l.route = append(l.route, uint16(i))
+		for top := int(r.Span().First) >> l.shift; top <= int(r.Span().Last)>>l.shift; top++ {
+			l.route[top] = int32(i)
 		}
 	}
 	return l
 }
 
+// regionOf returns the position of the region that holds a salt, or -1 if that is not here.
 func (l *layout) regionOf(salt rowkey.Salt) int { return int(l.route[uint32(salt)>>l.shift]) }
 
+// changeLayout replaces the regions by what change makes of a copy, while no write is under way.
+func (t *Table) changeLayout(change func([]*tsdb.Region) []*tsdb.Region) {
+	t.layoutMu.Lock()
+	defer t.layoutMu.Unlock()
+	regions := change(slices.Clone(t.layout.regions))
+	slices.SortFunc(regions, func(a, b *tsdb.Region) int { return cmp.Compare(a.Span().First, b.Span().First) })
+	t.layout = newLayout(regions)
+}
+
 func newTable(s *Store, entry CatalogTable, schema *compiledSchema, regions []*tsdb.Region) *Table {
-	t := &Table{store: s, id: entry.ID, name: entry.Name, layout: newLayout(regions)}
+	t := &Table{store: s, id: entry.ID, name: entry.Name, altered: entry.Altered, layout: newLayout(regions)}
 	t.schema.Store(schema)
 	t.horizon.Store(math.MinInt64)
 	t.cache.bytes = &s.env.IndexBytes
@@ -84,12 +99,22 @@ func (t *Table) regionList() []*tsdb.Region {
 	return t.layout.regions
 }
 
-// withRegions calls try with the table's regions, and again with the new ones
-// for as long as it meets a region that has split.
+// region returns a region of the table, if it is on this server.
+func (t *Table) region(id uint64) *tsdb.Region {
+	for _, r := range t.regionList() {
+		if r.ID() == id {
+			return r
+		}
+	}
+	return nil
+}
+
+// withRegions calls try with the table's regions on this server, and again with
+// the new ones for as long as it meets a region that has split or left.
 func (t *Table) withRegions(try func([]*tsdb.Region) error) error {
 	for {
 		regions := t.regionList()
-		if len(regions) == 0 {
+		if t.dropped.Load() {
 			return errNoTable(t.name)
 		}
 		if err := try(regions); !errors.Is(err, tsdb.ErrRetired) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"github.com/halitedb/halite/bucket"
 	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb/idtable"
 	"github.com/halitedb/halite/tsdb/labelset"
@@ -79,7 +80,7 @@ func IsDamage(err error) bool {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return errors.Is(errno, fs.ErrNotExist) || errno == syscall.EIO || errno == syscall.EBADMSG
 	}
-	return err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
+	return err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, bucket.ErrUnavailable)
 }
 
 // Diagnose calls read, and tells damage from a failure to look. It reads once
@@ -99,7 +100,7 @@ func Diagnose(read func() error) (damage, err error) {
 func (c *Checker) CheckFiles(ctx context.Context, done func(run.File)) error {
 	record, ix := c.region.view.record, c.region.view.index
 	for n, segment := range record.Dictionary {
-		if err := cmp.Or(ctx.Err(), c.checkSegment(segment, record.segmentEnd(n))); err != nil {
+		if err := cmp.Or(ctx.Err(), c.checkSegment(ctx, segment, record.segmentEnd(n))); err != nil {
 			return err
 		}
 		done(segment.File)
@@ -119,11 +120,11 @@ func (c *Checker) CheckFiles(ctx context.Context, done func(run.File)) error {
 	return nil
 }
 
-func (c *Checker) checkSegment(segment Segment, end uint32) error {
+func (c *Checker) checkSegment(ctx context.Context, segment Segment, end uint32) error {
 	ix := c.region.view.index
 	before := ix.All()
 	damage, err := Diagnose(func() error {
-		if err := c.region.env.Runs.CheckFile(segment.File); err != nil {
+		if err := c.region.env.Runs.CheckFile(ctx, segment.File); err != nil {
 			return err
 		}
 		return c.loadSegment(segment)
@@ -192,7 +193,7 @@ func (c *Checker) checkRun(ctx context.Context, info *run.Info, metrics *idtable
 	}
 	damage, err := Diagnose(func() error {
 		found = orphans{}
-		if err := runs.CheckFile(info.File); err != nil {
+		if err := runs.CheckFile(ctx, info.File); err != nil {
 			return err
 		}
 		return runs.CheckCells(ctx, info, series)

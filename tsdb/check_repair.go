@@ -22,7 +22,7 @@ func (c *Checker) Repair(ctx context.Context, p *Policy) error {
 	r.flushMu.Lock()
 	defer r.flushMu.Unlock()
 
-	if err := r.commit(change{edit: func(next *Record) { next.removeRuns(c.damagedRuns) }}); err != nil {
+	if err := r.commit(ctx, change{edit: func(next *Record) { next.removeRuns(c.damagedRuns) }}); err != nil {
 		return err
 	}
 	// A compaction copies only the series that the index has.
@@ -31,16 +31,16 @@ func (c *Checker) Repair(ctx context.Context, p *Policy) error {
 			return err
 		}
 	}
-	if err := c.replaceDictionary(); err != nil {
+	if err := c.replaceDictionary(ctx); err != nil {
 		return err
 	}
 	if err := r.flushLocked(ctx, Unpaced(p)); err != nil {
 		return err
 	}
-	return r.commit(change{edit: func(next *Record) { next.Cut = max(next.Cut, r.env.Log.Last()) }})
+	return r.commit(ctx, change{edit: func(next *Record) { next.Cut = max(next.Cut, r.env.Log.Last()) }})
 }
 
-func (c *Checker) replaceDictionary() error {
+func (c *Checker) replaceDictionary(ctx context.Context) error {
 	if len(c.damagedSegments) == 0 {
 		return nil
 	}
@@ -49,5 +49,5 @@ func (c *Checker) replaceDictionary() error {
 	if err != nil {
 		return err
 	}
-	return r.commit(change{written: written, edit: func(next *Record) { next.Dictionary = dictionary }})
+	return r.commit(ctx, change{written: written, edit: func(next *Record) { next.Dictionary = dictionary }})
 }

@@ -2,6 +2,7 @@ package tsdb
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,6 +22,14 @@ type Record struct {
 	Table  uint64      `json:"table"`
 	Region uint64      `json:"region"`
 	Span   rowkey.Span `json:"span"`
+
+	// Log names the WAL, in a bucket, of the server that holds the region. It is empty
+	// for a closed region, and on a disk, which has only one.
+	Log string `json:"log,omitempty"`
+	// Inherited has the unflushed writes that earlier holders logged.
+	Inherited []Tail `json:"inherited,omitempty"`
+	// SplitInto names the daughters that have replaced a region in a bucket.
+	SplitInto []uint64 `json:"splitInto,omitempty"`
 
 	// Cut is the WAL position through which the region's records are in runs.
 	Cut wal.Position `json:"cut"`
@@ -122,7 +131,13 @@ type change struct {
 }
 
 // commit makes a change durable and then visible.
-func (r *Region) commit(c change) error {
+func (r *Region) commit(ctx context.Context, c change) error {
+	if r.env.Publish != nil {
+		if err := r.env.Publish(ctx, c.written...); err != nil {
+			r.env.Runs.Release(c.written...)
+			return err
+		}
+	}
 	r.commitMu.Lock()
 	defer r.commitMu.Unlock()
 	next := r.currentView().record.edited(c.edit)

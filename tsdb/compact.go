@@ -77,6 +77,7 @@ func (r *Region) CompactMajor(ctx context.Context, terms Terms, pass *MajorPass)
 
 // compact replaces the runs of a job. The caller holds compactMu, which keeps them on disk.
 func (r *Region) compact(ctx context.Context, j job, terms Terms) error {
+	terms = r.yielding(terms)
 	v, p, family := r.currentView(), terms.Policy, j.runs[0].Family
 	w := rewrite{
 		sources:  r.newSources(v, family, sample.AllTime(), p),
@@ -102,8 +103,9 @@ func (r *Region) compact(ctx context.Context, j job, terms Terms) error {
 		r.env.Runs.Release(written...)
 		return err
 	}
+	r.compactions.Add(1)
 	r.env.CompactedBytes.Add(totalSize(written))
-	return r.commit(change{written: written, edit: func(c *Record) {
+	return r.commit(ctx, change{written: written, edit: func(c *Record) {
 		c.removeRuns(j.runs)
 		c.Runs = append(c.Runs, runs...)
 	}})

@@ -12,7 +12,11 @@ import (
 
 // Delete hides, in every family, what has been written in a time range to the
 // series that match any of the matcher sets. The next major compaction removes it.
+// It spares the timeless notes.
 func (r *Region) Delete(ctx context.Context, matcherSets [][]*labels.Matcher, within sample.Range, p *Policy) error {
+	if within.Max = min(within.Max, sample.Timeless-1); within.IsEmpty() {
+		return nil
+	}
 	r.flushMu.Lock()
 	defer r.flushMu.Unlock()
 	v := r.currentView()
@@ -31,7 +35,7 @@ func (r *Region) Delete(ctx context.Context, matcherSets [][]*labels.Matcher, wi
 		return err
 	}
 	ids.RunOptimize()
-	return r.commit(change{edit: func(c *Record) {
+	return r.commit(ctx, change{edit: func(c *Record) {
 		c.Seq++
 		for i, info := range c.Runs {
 			if spared[info.ID] && !c.hasTombstoneFor(info) {

@@ -1,6 +1,7 @@
 package tsdb
 
 import (
+	"context"
 	"math"
 	"slices"
 
@@ -109,7 +110,7 @@ func (r *Region) prune(thorough bool) error {
 		return err
 	}
 	r.env.CompactedBytes.Add(totalSize(written))
-	return r.commit(change{written: written, edit: func(c *Record) { c.Dictionary = dictionary }})
+	return r.commit(context.Background(), change{written: written, edit: func(c *Record) { c.Dictionary = dictionary }})
 }
 
 func (v *view) removeInMemStores(ids *roaring.Bitmap) {

@@ -13,6 +13,10 @@
 // exactly once. Sources are merged in the order in which they were written, by
 // sample.Sample.Replaces: runs by sequence number, then MemStores by age.
 //
+// In a bucket a region moves between servers, each with a WAL of its own. The record
+// then names the WAL that its cut is in, and the tails of earlier ones until those
+// are flushed. See [Region.Take] and [Region.Close].
+//
 // # Invariants
 //
 //   - Series ids only grow, and a series is defined in the WAL no later than its

@@ -1,6 +1,7 @@
 package tsdb
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"syscall"
@@ -24,7 +25,7 @@ func (r *Region) Expire(p *Policy) (bool, error) {
 		return false, err
 	}
 	drop := change{edit: func(c *Record) { c.Runs = slices.DeleteFunc(c.Runs, isExpired) }}
-	err := r.commit(drop)
+	err := r.commit(context.Background(), drop)
 	if errors.Is(err, syscall.ENOSPC) {
 		// Make room for the record by deleting the files first. After a crash in
 		// between, the next start drops the same runs again, without reading them.
@@ -33,7 +34,7 @@ func (r *Region) Expire(p *Policy) (bool, error) {
 		err = r.install(r.currentView().record.edited(drop.edit), nil)
 		r.commitMu.Unlock()
 		if err == nil {
-			err = r.commit(drop)
+			err = r.commit(context.Background(), drop)
 		}
 	}
 	r.expiryUncommitted = r.expiryUncommitted && err != nil

@@ -73,9 +73,10 @@ func (r *Region) flushOldest(ctx context.Context, v *view, terms Terms) error {
 		r.env.Runs.Release(written...)
 		return err
 	}
+	r.flushes.Add(1)
 	r.env.FlushedBytes.Add(totalSize(written))
-	return r.commit(change{written: written, flushed: m, edit: func(c *Record) {
-		c.Cut, c.Seq, c.NextID = m.cut, seq, m.nextID
+	return r.commit(ctx, change{written: written, flushed: m, edit: func(c *Record) {
+		c.Cut, c.Inherited, c.Seq, c.NextID = m.cut, nil, seq, m.nextID
 		c.Dictionary, c.Runs = dictionary, append(c.Runs, runs...)
 	}})
 }

@@ -93,8 +93,7 @@ type definition struct {
 // Decode replaces the contents of l, which points into record afterwards.
 func (l *LogRecord) Decode(record []byte) error {
 	d := fieldReader{rest: record}
-	l.Table = d.uvarint(math.MaxUint64)
-	l.Span = rowkey.Span{First: rowkey.Salt(d.uvarint(math.MaxUint16)), Last: rowkey.Salt(d.uvarint(math.MaxUint16))}
+	l.Address = d.address()
 	l.definitions = l.definitions[:0]
 	definitions := fieldReader{rest: d.sized()}
 	for len(definitions.rest) > 0 {
@@ -153,6 +152,11 @@ func (r *Region) Replay(position wal.Position, l *LogRecord, now time.Time) erro
 		r.writer.skipped = cmp.Or(r.writer.skipped, position)
 		return nil
 	}
+	return r.replay(position, l, now)
+}
+
+// replay needs writeMu.
+func (r *Region) replay(position wal.Position, l *LogRecord, now time.Time) error {
 	defer r.account()
 	index := r.view.index
 	for _, d := range l.definitions {
@@ -193,6 +197,11 @@ func (d *fieldReader) bytes(n uint64) []byte {
 	field := d.rest[:n]
 	d.rest = d.rest[n:]
 	return field
+}
+
+func (d *fieldReader) address() Address {
+	table, first, last := d.uvarint(math.MaxUint64), d.uvarint(math.MaxUint16), d.uvarint(math.MaxUint16)
+	return Address{table, rowkey.Span{First: rowkey.Salt(first), Last: rowkey.Salt(last)}}
 }
 
 func (d *fieldReader) sized() []byte { return d.bytes(d.uvarint(math.MaxUint64)) }

@@ -1,12 +1,14 @@
 package tsdb
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/halitedb/halite/bucket"
 	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb/index"
 	"github.com/halitedb/halite/tsdb/memstore"
@@ -16,15 +18,17 @@ import (
 	"github.com/halitedb/halite/tsdb/wal"
 )
 
-// ErrRetired is returned by a region that has been split or dropped. The caller
-// should look up the table's regions again.
-var ErrRetired = errors.New("the region has been split or dropped")
+// ErrRetired is returned by a region that has been split, closed or dropped. The
+// caller should look up the table's regions again.
+var ErrRetired = errors.New("the region has been split, closed or dropped")
 
 // Env is what the regions of one server share.
 type Env struct {
 	Log     wal.Log // set once replay has ended
 	Runs    *run.Store
-	Records *record.Dir
+	Records record.Writer
+	// Publish, if set, is called with new runs before a record names them.
+	Publish func(context.Context, ...run.File) error
 
 	// Memory that the regions hold now.
 	IndexBytes, MemStoreBytes atomic.Int64
@@ -43,7 +47,10 @@ type Region struct {
 	// refuses all work and keeps its part of the WAL.
 	damage error
 
-	compactMu sync.Mutex // held by whatever removes runs
+	seriesRead, flushes, compactions atomic.Int64
+
+	wanted    atomic.Int32 // callers for whom a compaction should give way
+	compactMu sync.Mutex   // held by whatever removes runs
 	// unreadable lists the runs that minor compactions have failed on, and now
 	// leave to the major ones. Like the next field, it is guarded by compactMu.
 	unreadable []run.ID
@@ -120,7 +127,10 @@ func Open(env *Env, c *Record) (*Region, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.damage = r.annotate(r.loadDictionary())
+	if r.damage = r.annotate(r.loadDictionary()); errors.Is(r.damage, bucket.ErrUnavailable) {
+		r.Drop()
+		return nil, r.damage
+	}
 	r.account()
 	return r, nil
 }
@@ -131,12 +141,12 @@ func (r *Region) ID() uint64 { return r.id }
 // Span returns the salts that the region holds.
 func (r *Region) Span() rowkey.Span { return r.span }
 
-// Drop deletes the region's data, once no table names it and readers have left.
+// Record returns the commit record, which the caller must not modify.
+func (r *Region) Record() *Record { return r.currentView().record }
+
+// Drop retires the region without a flush. Its runs leave the disk once readers have left.
 func (r *Region) Drop() {
-	r.compactMu.Lock()
-	defer r.compactMu.Unlock()
-	r.flushMu.Lock()
-	defer r.flushMu.Unlock()
+	defer r.exclude()()
 	r.env.Runs.Release(r.retire()...)
 }
 

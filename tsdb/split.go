@@ -13,7 +13,8 @@ import (
 
 // A Publisher is the table's part in a split.
 type Publisher interface {
-	// Commit durably replaces the parent by the daughters in the table.
+	// Commit durably replaces the parent by the daughters in the table. In a bucket
+	// the split stands already, so after an error the parent must commit nothing more.
 	Commit() error
 	// Swap stops the table's writes, calls handOver, routes to the daughters that
 	// it returns, and lets writes go on.
@@ -52,6 +53,10 @@ func (r *Region) Split(ctx context.Context, ids [2]uint64, terms Terms, table Pu
 		if err == nil {
 			err = r.env.Records.Write(RecordName(c.Region), c)
 		}
+	}
+	if err == nil && v.record.Log != "" {
+		// In a bucket this is the commit, since only the region's holder can write it.
+		err = r.env.Records.Write(RecordName(r.id), &Record{Table: r.table, Region: r.id, Span: r.span, Log: v.record.Log, SplitInto: ids[:]})
 	}
 	if err == nil {
 		err = table.Commit()

@@ -16,6 +16,11 @@ type Stats struct {
 	IndexBytes     int64 `json:"indexBytes"`
 	MemStoreBytes  int64 `json:"memStoreBytes"`
 
+	// These count from when the region was opened, too.
+	SeriesRead  int64 `json:"seriesRead"` // selected by reads
+	Flushes     int64 `json:"flushes"`
+	Compactions int64 `json:"compactions"`
+
 	Runs int `json:"runs"`
 	// RunBytes counts a run that is shared since a split by this region's part.
 	RunBytes int64 `json:"runBytes"`
@@ -70,6 +75,9 @@ func (r *Region) Stats() Stats {
 		SamplesWritten: w.samples,
 		IndexBytes:     w.indexBytes,
 		MemStoreBytes:  w.memStoreBytes,
+		SeriesRead:     r.seriesRead.Load(),
+		Flushes:        r.flushes.Load(),
+		Compactions:    r.compactions.Load(),
 		Runs:           len(v.record.Runs),
 		RunBytes:       v.summary.bytes,
 		RunDepth:       v.summary.depth,
@@ -99,11 +107,10 @@ type Footprint struct {
 }
 
 // AddFootprint adds the region to f.
-func (r *Region) AddFootprint(f *Footprint, p *Policy) {
+func (c *Record) AddFootprint(f *Footprint, p *Policy) {
 	if f.Days == nil {
 		f.Days = map[rowkey.Day]int64{}
 	}
-	c := r.currentView().record
 	for _, segment := range c.Dictionary {
 		f.Bytes += c.share(segment.Size, segment.Span)
 	}

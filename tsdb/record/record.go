@@ -4,6 +4,9 @@
 // A file is one line of header and then JSON:
 //
 //	halite-record <version> <CRC-32C of the JSON, 8 hex digits>
+//
+// In a bucket the line ends with a space and a random word. That tells a writer
+// whether a write whose reply was lost is its own, and makes each version differ.
 package record
 
 import (
@@ -23,7 +26,7 @@ import (
 
 const (
 	version      = 1
-	headerFormat = "halite-record %d %08x\n"
+	headerFormat = "halite-record %d %08x"
 	reserveName  = "reserve.tmp"
 	tempSuffix   = ".tmp"
 )
@@ -41,12 +44,14 @@ var ErrUncertain = errors.New("the record may have been stored")
 var ErrDamaged = errors.New("damaged")
 
 // Encode returns the file that holds v.
-func Encode(v any) ([]byte, error) {
+func Encode(v any) ([]byte, error) { return encode(v, "") }
+
+func encode(v any, headerEnd string) ([]byte, error) {
 	body, err := json.Marshal(v)
 	if err != nil {
 		return nil, err
 	}
-	return append(fmt.Appendf(nil, headerFormat, version, crc32.Checksum(body, castagnoli)), body...), nil
+	return append(fmt.Appendf(nil, headerFormat+"%s\n", version, crc32.Checksum(body, castagnoli), headerEnd), body...), nil
 }
 
 // Decode checks a file and stores its contents in v.
@@ -54,7 +59,7 @@ func Decode(file []byte, v any) error {
 	header, body, _ := bytes.Cut(file, []byte("\n"))
 	var fileVersion int
 	var sum uint32
-	if _, err := fmt.Sscanf(string(header)+"\n", headerFormat, &fileVersion, &sum); err != nil {
+	if _, err := fmt.Sscanf(string(header), headerFormat, &fileVersion, &sum); err != nil {
 		return fmt.Errorf("%w: no record header", ErrDamaged)
 	}
 	if fileVersion != version {
@@ -64,6 +69,11 @@ func Decode(file []byte, v any) error {
 		return fmt.Errorf("%w: checksum mismatch", ErrDamaged)
 	}
 	return json.Unmarshal(body, v)
+}
+
+// A Writer replaces records durably.
+type Writer interface {
+	Write(name string, v any) error
 }
 
 // A Dir is a directory of records. It is safe for concurrent use.

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -36,8 +37,8 @@ func (v *verifier) Read(p []byte) (int, error) {
 }
 
 // CheckFile reads a run's file and compares its size and checksum.
-func (s *Store) CheckFile(f File) error {
-	file, err := s.OpenFile(f.ID)
+func (s *Store) CheckFile(ctx context.Context, f File) error {
+	file, err := s.OpenFile(ctx, f.ID)
 	if err != nil {
 		return err
 	}

@@ -48,7 +48,7 @@ func TestCheckCellsVisitsEverySample(t *testing.T) {
 	require.NoError(t, err)
 
 	var visited [][3]int
-	require.NoError(t, s.CheckFile(info.File))
+	require.NoError(t, s.CheckFile(t.Context(), info.File))
 	require.NoError(t, s.CheckCells(t.Context(), &info, func(metric rowkey.Metric, id uint32, times []int64) error {
 		visited = append(visited, [3]int{int(metric), int(id), len(times)})
 		return nil

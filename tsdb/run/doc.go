@@ -7,6 +7,9 @@
 // disk that could fail, fill up or disagree with a commit record. Every key
 // starts with its run's id, so runs never overlap and Pebble never compacts.
 //
+// With a bucket, a run is written to disk, published, and from then on read in chunks
+// through a bounded cache on disk.
+//
 // # Keys
 //
 // A key is a prefix that ends with 0, and a suffix that ends with its own

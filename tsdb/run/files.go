@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -19,6 +18,8 @@ import (
 type files struct {
 	fs  vfs.FS
 	dir string
+	// remote, if set, is where the runs are. The directory then has only unpublished ones.
+	remote *bucketRuns
 
 	described   sync.Map // file name -> File
 	memoryLimit int64    // for in-memory runs
@@ -29,10 +30,31 @@ var _ remote.Storage = (*files)(nil)
 
 func (d *files) path(id ID) string { return d.fs.PathJoin(d.dir, id.FileName()) }
 
+// location returns where a run is, for messages.
+func (d *files) location(id ID) string {
+	if d.remote != nil {
+		return fmt.Sprintf("%s/%s%s", d.remote.Bucket, Folder, id.FileName())
+	}
+	return d.path(id)
+}
+
+func (d *files) open(described File) (object, error) {
+	if d.remote != nil {
+		return object{bucketRun{d.remote, described}, func() error { return nil }}, nil
+	}
+	f, err := d.fs.Open(d.path(described.ID))
+	if err != nil {
+		return object{}, err
+	}
+	return object{f, f.Close}, nil
+}
+
 func (d *files) describe(f File) { d.described.Store(f.ID.FileName(), f) }
 
 func (d *files) remove(id ID) error {
-	d.described.Delete(id.FileName())
+	if f, ok := d.described.LoadAndDelete(id.FileName()); ok && d.remote != nil {
+		d.remote.cache.forget(f.(File))
+	}
 	if err := d.fs.Remove(d.path(id)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -42,8 +64,7 @@ func (d *files) remove(id ID) error {
 func (d *files) list() (ids []ID, err error) {
 	names, err := d.fs.List(d.dir)
 	for _, name := range names {
-		var id ID
-		if id.UnmarshalText([]byte(strings.TrimSuffix(name, ".sst"))) == nil && id.FileName() == name {
+		if id, ok := ParseFileName(name); ok {
 			ids = append(ids, id)
 		}
 	}
@@ -64,11 +85,11 @@ func (d *files) ReadObject(_ context.Context, name string) (remote.ObjectReader,
 	if err != nil {
 		return nil, 0, err
 	}
-	f, err := d.fs.Open(d.path(described.ID))
+	onDisk, err := d.open(described)
 	if err != nil {
 		return nil, 0, err
 	}
-	size, onDisk := described.Size, object{f, f.Close}
+	size := described.Size
 	if !described.InMemory {
 		return onDisk, size, nil
 	}
@@ -77,7 +98,7 @@ func (d *files) ReadObject(_ context.Context, name string) (remote.ObjectReader,
 		return onDisk, size, release()
 	}
 	contents := make([]byte, size)
-	if err := errors.Join(onDisk.ReadAt(context.Background(), contents, 0), f.Close()); err != nil {
+	if err := errors.Join(onDisk.ReadAt(context.Background(), contents, 0), onDisk.Close()); err != nil {
 		return nil, 0, errors.Join(err, release())
 	}
 	return object{bytes.NewReader(contents), release}, size, nil
@@ -109,9 +130,13 @@ func (o object) ReadAt(_ context.Context, p []byte, offset int64) error {
 	case n == len(p):
 		return nil
 	case err == nil || errors.Is(err, io.EOF):
-		return fmt.Errorf("the file is truncated: it ends before byte %d", offset+int64(len(p)))
+		return errTruncated(offset + int64(len(p)))
 	}
 	return err
+}
+
+func errTruncated(end int64) error {
+	return fmt.Errorf("the file is truncated: it ends before byte %d", end)
 }
 
 func (o object) Close() error { return o.close() }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"strings"
 	"fmt"
 	"strconv"
 	"time"
@@ -19,6 +20,12 @@ func (id ID) String() string { return fmt.Sprintf("%016x", uint64(id)) }
 
 // FileName returns the name of the run's file.
 func (id ID) FileName() string { return id.String() + ".sst" }
+
+// ParseFileName undoes ID.FileName.
+func ParseFileName(name string) (id ID, ok bool) {
+	err := id.UnmarshalText([]byte(strings.TrimSuffix(name, ".sst")))
+	return id, err == nil && id.FileName() == name
+}
 
 // MarshalText implements encoding.TextMarshaler.
 func (id ID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }

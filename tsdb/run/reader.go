@@ -7,6 +7,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/halitedb/halite/bucket"
 	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb/sample"
 )
@@ -22,10 +23,10 @@ func (e *DamageError) Error() string { return fmt.Sprintf("reading %s: %v", e.Pa
 func (e *DamageError) Unwrap() error { return e.Err }
 
 func (s *Store) damage(id ID, err error) error {
-	if err == nil || errors.Is(err, ErrClosed) {
+	if err == nil || errors.Is(err, ErrClosed) || errors.Is(err, bucket.ErrUnavailable) {
 		return err
 	}
-	return &DamageError{id, s.files.path(id), err}
+	return &DamageError{id, s.files.location(id), err}
 }
 
 var errMissingCell = errors.New("a cell is missing")

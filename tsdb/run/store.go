@@ -1,7 +1,9 @@
 package run
 
 import (
+	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"sync"
 
@@ -20,7 +22,8 @@ type Store struct {
 	times    *cache[timesKey, []int64]
 	presence *cache[ID, *Presence]
 
-	mu struct {
+	attachMu sync.Mutex // held to add to or remove from mu.attached
+	mu       struct {
 		sync.Mutex
 		attached map[ID]*attachment
 		bytes    int64
@@ -48,62 +51,109 @@ func Open(fs vfs.FS, dir string, cacheSize int64, logger *slog.Logger) (*Store, 
 }
 
 // Close waits for readers and leaves all files in place.
-func (s *Store) Close() error { return s.pebble.close() }
+func (s *Store) Close() error {
+	err := s.pebble.close()
+	if s.files.remote != nil {
+		err = errors.Join(err, s.files.remote.cache.file.Close())
+	}
+	return err
+}
 
 // Acquire takes a reference to each file, and makes readable those that were
-// not. It does not look at the files: damage shows when they are read. Only one
-// caller at a time may acquire a file that has no reference yet.
+// not. It does not look at the files: damage shows when they are read.
 func (s *Store) Acquire(list ...File) error {
+	missing := s.refer(list)
+	if len(missing) == 0 {
+		return nil
+	}
+	s.attachMu.Lock()
+	defer s.attachMu.Unlock()
+	missing = s.refer(missing)
+	fresh := map[ID]*attachment{}
+	var files []File
+	for _, f := range missing {
+		if fresh[f.ID] == nil {
+			fresh[f.ID], files = &attachment{File: f}, append(files, f)
+			s.files.describe(f)
+		}
+		fresh[f.ID].refs++
+	}
+	err := s.pebble.attach(files)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id, a := range fresh {
+		s.mu.attached[id] = a
+		s.mu.bytes += a.Size
+	}
+	return err
+}
+
+// refer takes a reference to the files that are attached, and returns the others.
+func (s *Store) refer(list []File) (missing []File) {
 	if len(list) == 0 {
 		return nil
 	}
-	var fresh []File
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, f := range list {
-		a := s.mu.attached[f.ID]
-		if a == nil {
-			a = &attachment{File: f}
-			s.mu.attached[f.ID] = a
-			s.mu.bytes += f.Size
-			s.files.describe(f)
-			fresh = append(fresh, f)
+		if a := s.mu.attached[f.ID]; a != nil {
+			a.refs++
+		} else {
+			missing = append(missing, f)
 		}
-		a.refs++
 	}
-	s.mu.Unlock()
-	if len(fresh) == 0 {
-		return nil
-	}
-	return s.pebble.attach(fresh)
+	return missing
 }
 
-// Release gives back references. A run is deleted with its last one, so a commit
+// Release gives back references. A run leaves the disk with its last one, so a commit
 // record holds one for as long as it names the run.
 func (s *Store) Release(list ...File) {
 	if len(list) == 0 {
 		return
 	}
-	var unused []ID
+	var unused []*attachment
 	s.mu.Lock()
 	for _, f := range list {
 		a := s.mu.attached[f.ID]
 		if a.refs--; a.refs == 0 {
-			delete(s.mu.attached, f.ID)
-			s.mu.bytes -= f.Size
-			unused = append(unused, f.ID)
+			unused = append(unused, a)
 		}
 	}
 	s.mu.Unlock()
-	for _, id := range unused {
-		s.presence.remove(id)
-		err := s.pebble.detach(id)
-		if errors.Is(err, ErrClosed) {
-			return
-		}
-		if err = errors.Join(err, s.files.remove(id)); err != nil {
-			s.logger.Warn("an unused run stays on disk until the next start", "run", id, "err", err)
+	for _, a := range unused {
+		if err := s.remove(a); err != nil && !errors.Is(err, ErrClosed) {
+			s.logger.Warn("an unused run stays on disk until the next start", "run", a.ID, "err", err)
 		}
 	}
+}
+
+// remove does nothing if the run has been acquired again, as when its region comes back.
+func (s *Store) remove(a *attachment) error {
+	s.attachMu.Lock()
+	defer s.attachMu.Unlock()
+	s.mu.Lock()
+	unused := a.refs == 0 && s.mu.attached[a.ID] == a
+	if unused {
+		delete(s.mu.attached, a.ID)
+		s.mu.bytes -= a.Size
+	}
+	s.mu.Unlock()
+	if !unused {
+		return nil
+	}
+	s.presence.remove(a.ID)
+	err := s.pebble.detach(a.ID)
+	if errors.Is(err, ErrClosed) {
+		return err
+	}
+	return errors.Join(err, s.files.remove(a.ID))
+}
+
+// Holds reports whether a run is acquired.
+func (s *Store) Holds(id ID) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.mu.attached[id] != nil
 }
 
 // Sweep deletes the runs that nobody has acquired. No Writer may be at work.
@@ -126,8 +176,13 @@ func (s *Store) Usage() (count int, bytes int64) {
 	return len(s.mu.attached), s.mu.bytes
 }
 
-// OpenFile opens the file of an acquired run, for copying.
-func (s *Store) OpenFile(id ID) (vfs.File, error) { return s.files.fs.Open(s.files.path(id)) }
+// OpenFile opens a run, for copying.
+func (s *Store) OpenFile(ctx context.Context, id ID) (io.ReadCloser, error) {
+	if s.files.remote != nil {
+		return s.files.remote.Bucket.Open(ctx, Folder+id.FileName())
+	}
+	return s.files.fs.Open(s.files.path(id))
+}
 
 // Metrics are Pebble's counts, which start again from 0 now and then.
 type Metrics struct {
@@ -135,6 +190,7 @@ type Metrics struct {
 	CacheBytes             int64
 	BloomRejects           int64 // seeks that a filter answered
 	BloomPasses            int64
+	FetchedBytes           int64 // from the bucket; this count never starts again
 	OverlappingRuns        int64 // above Pebble's last level; always 0
 }
 
@@ -149,6 +205,9 @@ func (s *Store) Metrics() Metrics {
 	metrics := Metrics{
 		CacheHits: m.BlockCache.Hits, CacheMisses: m.BlockCache.Misses, CacheBytes: m.BlockCache.Size,
 		BloomRejects: m.Filter.Hits, BloomPasses: m.Filter.Misses,
+	}
+	if s.files.remote != nil {
+		metrics.FetchedBytes = s.files.remote.fetched.Load()
 	}
 	for _, level := range m.Levels[:len(m.Levels)-1] {
 		metrics.OverlappingRuns += level.TablesCount

@@ -1,5 +1,5 @@
 // Package wal is the write-ahead log: one sequence of opaque records, made
-// durable by group commit.
+// durable by group commit, on a disk ([Local]) or in a bucket ([Remote]).
 //
 // # Files
 //
@@ -37,6 +37,35 @@
 // The loss of the newest segment, or damage to the very last frame after a crash,
 // cannot be told from a write that never happened.
 //
+// # In a bucket
+//
+// A Remote log lasts for one incarnation of a server, and is read only by others,
+// once they have sealed it. Each group commit is an object, created only if absent:
+//
+//	wal/<incarnation>/<number>    numbers count from 0, in 16 hexadecimal digits
+//
+//	+-----------+---------+-------+-------+-------+------+-----------+---------+
+//	| magic (8) | CRC (4) | parts | start | after | last | entry ... | part ...|
+//	+-----------+---------+-------+-------+-------+------+-----------+---------+
+//	entry: | key (16) | length (8) | CRC (4) |
+//	part:  | position less after (uvarint) | length (uvarint) | record | ...
+//
+// The magic is "halwal1" and a newline. Parts takes 4 bytes and the positions 8
+// each. The first CRC covers the rest of the header and the entries. The object holds
+// the records from after+1 through last, one part for each [Key], so that a reader
+// fetches only its own; the records through start are no longer needed.
+//
+// A seal is a header alone, with the start and last of the object before it. Every
+// other object has at least one entry, so a listing tells them apart by size.
+//
+//  1. An object is created only once the one before it is known to be the writer's.
+//     So a seal at the first free number stops the writer for good.
+//  2. An upload that failed is repeated with the same bytes, since it may yet land.
+//  3. The writer never deletes its newest object, and nobody deletes a seal.
+//  4. An object may repeat the records of those just before it, which are then
+//     deleted: that keeps the objects of a slow log few. A reader follows after
+//     and last back from the seal, and so notices any object that is missing.
+//
 // # Group commit
 //
 // Append adds to the pending frame. A Sync that finds no writer at work becomes
@@ -44,5 +73,5 @@
 // lock, and wakes the others, one of whom commits what has gathered meanwhile.
 // The log has no goroutine of its own.
 //
-// Lock order: Local.truncating, the role of writer, Local.mu.
+// Lock order: truncating, the role of writer, queue.mu.
 package wal

@@ -18,9 +18,8 @@ import (
 //
 // A torn last frame is dropped. Any other damage is a *CorruptionError.
 func Open(fs vfs.FS, dir string, floor Position, replay func(p Position, record []byte) error, opts Options) (*Local, error) {
-	l := &Local{dir: directory{fs, dir}, opts: opts.withDefaults()}
-	l.mu.changed.L = &l.mu.Mutex
-	l.mu.pending, l.writer.spare = newFrame(), newFrame()
+	l := &Local{dir: directory{fs, dir}}
+	l.init(l, opts)
 	if err := l.load(floor, replay); err != nil {
 		return nil, fmt.Errorf("open the write-ahead log: %w", err)
 	}

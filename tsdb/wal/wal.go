@@ -26,16 +26,21 @@ type Log interface {
 	// Truncate frees what space it can, given that the records through p are no
 	// longer needed. It needs no free space itself.
 	Truncate(p Position) error
+	// Stats returns the log's counters and state.
+	Stats() Stats
 	// Close syncs the queued records and releases the log.
 	Close() error
 }
 
-// Options configure a Local log. The zero value of each is its default.
+// Options configure a log. The zero value of each is its default.
 type Options struct {
 	// After is a position that all new records must follow.
 	After Position
-	// SegmentBytes is the size past which a new segment starts: 32 MiB by default.
+	// SegmentBytes is the size past which a Local log starts a new segment: 32 MiB by default.
 	SegmentBytes int64
+	// UploadInterval is the least time between the starts of two uploads of a Remote
+	// log: by default 53 ms, so that no second has 20, and none if negative.
+	UploadInterval time.Duration
 	// RetryInterval is the least time between two attempts to resume a failing
 	// log: 100 ms by default, and none if negative. The first attempt never waits.
 	RetryInterval time.Duration
@@ -46,6 +51,9 @@ type Options struct {
 func (o Options) withDefaults() Options {
 	if o.SegmentBytes == 0 {
 		o.SegmentBytes = 32 << 20
+	}
+	if o.UploadInterval == 0 {
+		o.UploadInterval = 53 * time.Millisecond
 	}
 	if o.RetryInterval == 0 {
 		o.RetryInterval = 100 * time.Millisecond
