@@ -23,6 +23,8 @@ type Archive interface {
 	Open(ctx context.Context, name string) (io.ReadCloser, error)
 	// List returns the names and sizes of what is directly in a folder, which need not exist.
 	List(ctx context.Context, folder string) (map[string]int64, error)
+	// CheckOptions returns the options that point a check at the archive.
+	CheckOptions() regions.CheckOptions
 
 	// Lock comes before any change. It keeps other writers out, and makes
 	// durable all that a writer who died has left to be seen.

@@ -1,11 +1,11 @@
 // Package backup copies a store's snapshot to an [Archive], and back into a data
-// directory.
+// directory or a bucket.
 //
 // # Layout
 //
 //	manifest       a record (package record): the format and a regions.Manifest
 //	runs/ID.sst    the runs that it names, byte for byte
-//	LOCK           held while a directory is written to
+//	LOCK           held while the archive is written to
 //
 // Runs are immutable and their ids are random, so a run that is present need not
 // be copied again. That makes a backup incremental, and lets both directions resume.

@@ -37,7 +37,8 @@ func (s stored) OpenRun(ctx context.Context, id run.ID) (io.ReadCloser, error) {
 // copied is not copied again.
 //
 // The records keep their WAL cuts. There is no WAL, and a server starts a new one
-// above the highest cut.
+// above the highest cut. In a bucket the result is a store whose regions are all
+// closed, for a lone node or a cluster to open.
 func Restore(ctx context.Context, from, to Archive, opts Options) (_ Result, err error) {
 	m, err := readManifest(ctx, from)
 	if err != nil {
@@ -76,6 +77,7 @@ func Restore(ctx context.Context, from, to Archive, opts Options) (_ Result, err
 	// The original may live on, so the copy must not pass for it.
 	catalog := m.Catalog
 	catalog.ID, catalog.RestoredFrom = rand.Text(), m.ID
+	catalog.FillSpans(m.Records)
 	return t.result, writeRecord(ctx, to, catalogName, catalog)
 }
 
@@ -90,7 +92,7 @@ func admitRestore(ctx context.Context, a Archive) error {
 	case err != nil:
 		return fmt.Errorf("%w: %s has a catalog that cannot be read: %w", ErrRefused, a, err)
 	case !catalog.Restoring:
-		return fmt.Errorf("%w: %s holds a store already; restore into a new directory", ErrRefused, a)
+		return fmt.Errorf("%w: %s holds a store already; restore into a new directory or prefix", ErrRefused, a)
 	}
 	return nil
 }

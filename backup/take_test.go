@@ -237,7 +237,7 @@ func TestBackupRefusesWhatItWouldHarm(t *testing.T) {
 	squatter.write(main, "m", noon)
 	require.NoError(t, squatter.Close())
 	refuses(empty, servedFrom, backup.Options{Replace: true}, "is a data directory")
-	require.False(t, servedFrom.HoldsBackup())
+	require.False(t, backup.HoldsBackup(t.Context(), servedFrom))
 
 	dest := newDir()
 	require.NoError(t, dest.FS.MkdirAll(dest.Path+"/lost+found", 0o700))

@@ -11,9 +11,10 @@ import (
 )
 
 type checkCommand struct {
-	Dir      directory `arg:"" optional:"" help:"A data directory that no server is using, or a backup (default: that of --data-dir)."`
-	DataDir  directory `env:"HALITE_DATA_DIR" default:"halite-data" placeholder:"DIR" help:"The data directory, as for serve (default: ${default})."`
-	SetAside bool      `help:"Give up what is damaged, so that a server can use all the rest. The files are kept in the folder \"damaged\"."`
+	Dir     location  `arg:"" optional:"" help:"A data directory that no server is using, a store in s3://NAME/PREFIX, or a backup (default: that of --data-dir)."`
+	DataDir directory `env:"HALITE_DATA_DIR" default:"halite-data" placeholder:"DIR" help:"The data directory, as for serve (default: ${default})."`
+	archiveFlags
+	SetAside bool `help:"Give up what is damaged, so that a server can use all the rest. The files are kept in the folder \"damaged\"."`
 }
 
 func (*checkCommand) Help() string {
@@ -23,20 +24,24 @@ func (*checkCommand) Help() string {
 func (c *checkCommand) Run(ctx context.Context, console console) error {
 	keepFilesPrivate()
 	if c.Dir == "" {
-		c.Dir = c.DataDir
+		c.Dir = location(c.DataDir)
 	}
-	dir := c.Dir.archive()
-	isBackup := dir.HoldsBackup()
+	dir, err := c.archive(c.Dir)
+	if err != nil {
+		return err
+	}
+	isBackup := backup.HoldsBackup(ctx, dir)
 	if isBackup && c.SetAside {
 		return errors.New("--set-aside is for a data directory. " + backupAdvice)
 	}
 	var report *regions.Report
-	var err error
 	progress := newProgress(console.err, "Checking")
 	if isBackup {
 		report, err = backup.Check(ctx, dir, progress.update)
 	} else {
-		report, err = regions.Check(ctx, regions.CheckOptions{Dir: dir.Path, SetAside: c.SetAside, Progress: progress.update})
+		opts := dir.CheckOptions()
+		opts.SetAside, opts.Progress = c.SetAside, progress.update
+		report, err = regions.Check(ctx, opts)
 	}
 	progress.end()
 	// Even after an error, since part of what was found may have been set aside.
@@ -47,7 +52,7 @@ func (c *checkCommand) Run(ctx context.Context, console console) error {
 	if err != nil {
 		return explainInterruption(ctx, err)
 	}
-	return conclude(console, report, isBackup)
+	return conclude(console, report, isBackup, c.Dir.isBucket())
 }
 
 const backupAdvice = `"halite backup --verify" mends a backup from its server, and "halite restore --allow-damage" brings back what is left of one`
@@ -71,7 +76,7 @@ func findingGrids(findings []regions.Finding) (grids []grid) {
 	return grids
 }
 
-func conclude(console console, r *regions.Report, isBackup bool) error {
+func conclude(console console, r *regions.Report, isBackup, inBucket bool) error {
 	found := "found " + counted(len(r.Findings), "problem")
 	switch {
 	case len(r.Findings) == 0:
@@ -81,6 +86,8 @@ func conclude(console console, r *regions.Report, isBackup bool) error {
 	case r.SetAside != "":
 		_, err := fmt.Fprintf(console.out, "What is lost has been given up, and a server can use the rest. The old files are in %s.\n", printable(r.SetAside))
 		return err
+	case inBucket && !isBackup:
+		return errors.New(found + ". Nothing was changed; copy the runs back from a backup, or restore one to another prefix")
 	case slices.ContainsFunc(r.Findings, func(f regions.Finding) bool { return f.Fatal }):
 		if isBackup {
 			return errors.New(found + `. The backup cannot be restored; "halite backup --replace" writes a new one`)

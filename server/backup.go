@@ -22,8 +22,8 @@ type snapshots struct {
 func backupRoutes(store *regions.Store) []route {
 	s := &snapshots{store: store}
 	return []route{
-		{"POST /api/v1/admin/snapshots", administer, s.hold},
-		{"GET /api/v1/admin/snapshots/{snapshot}/runs/{run}", administer, s.sendRun},
+		{"POST /api/v1/admin/snapshots", operate, s.hold},
+		{"GET /api/v1/admin/snapshots/{snapshot}/runs/{run}", operate, s.sendRun},
 	}
 }
 
