@@ -21,10 +21,12 @@ func (b *Budget) ReadBody(r *http.Request) (*Buffer, error) {
 	case "", "identity":
 	case "gzip", "x-gzip":
 		decompress = b.Gunzip
+	case "deflate":
+		decompress = b.inflate
 	case "zstd":
 		decompress = b.Unzstd
 	default:
-		return nil, fmt.Errorf("%w Content-Encoding %.100q: use gzip, zstd or none", ErrUnsupported, encoding)
+		return nil, fmt.Errorf("%w Content-Encoding %.100q: use gzip, deflate, zstd or none", ErrUnsupported, encoding)
 	}
 	body, err := b.Receive(r.Body, r.ContentLength)
 	if err != nil {

@@ -3,6 +3,7 @@ package ingest
 import (
 	"bytes"
 	"compress/gzip"
+	"compress/zlib"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -45,6 +46,11 @@ func TestReadBody(t *testing.T) {
 		check("", message, message)
 		check("GZIP", gzipped(t, message), message)
 		check("gzip", slices.Concat(gzipped(t, message), gzipped(t, []byte("more"))), slices.Concat(message, []byte("more")))
+		var deflated bytes.Buffer
+		w := zlib.NewWriter(&deflated)
+		_, _ = w.Write(message)
+		require.NoError(t, w.Close())
+		check("deflate", deflated.Bytes(), message)
 		if size > 0 {
 			check("zstd", zstd.EncodeTo(nil, message), message)
 		}

@@ -139,6 +139,15 @@ func (b *Budget) Decoding(ctx context.Context, size int) (*Buffer, error) {
 	return newBuffer(size, b.decoding.Weighted, charge), nil
 }
 
+// Charge is Decoding for a message that is in memory already.
+func (b *Budget) Charge(ctx context.Context, size int) (release func(), _ error) {
+	charge, err := b.awaitDecoding(ctx, size)
+	if err != nil {
+		return nil, err
+	}
+	return func() { b.decoding.Release(charge) }, nil
+}
+
 func (b *Budget) awaitDecoding(ctx context.Context, size int) (charge int64, _ error) {
 	if size > MaxBodyBytes {
 		return 0, ErrTooLarge

@@ -10,11 +10,14 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 )
 
-// maxDeflateRatio is the best that the format can do.
-const maxDeflateRatio = 1032
+const (
+	maxDeflateRatio = 1032 // the best that the format can do
+	usualRatio      = 16   // the first guess for a body that does not declare its size
+)
 
 var (
 	errOutgrown = errors.New("the message does not fit its buffer")
@@ -37,23 +40,38 @@ func (b *Budget) Gunzip(ctx context.Context, body []byte) (*Buffer, error) {
 	defer source.Reset(nil)
 	return b.expand(ctx, "gzip", size, func(dst []byte) ([]byte, error) {
 		source.Reset(body)
-		err := r.Reset(source)
+		if err := r.Reset(source); err != nil {
+			return nil, err
+		}
+		return appendAll(dst, r)
+	})
+}
+
+// inflate is Gunzip for zlib's framing, which HTTP calls deflate.
+func (b *Budget) inflate(ctx context.Context, body []byte) (*Buffer, error) {
+	return b.expand(ctx, "zlib", min(usualRatio*len(body), MaxBodyBytes), func(dst []byte) ([]byte, error) {
+		r, err := zlib.NewReader(bytes.NewReader(body))
 		if err != nil {
 			return nil, err
 		}
-		for n := 0; err == nil && len(dst) < cap(dst); dst = dst[:len(dst)+n] {
-			n, err = r.Read(dst[len(dst):cap(dst)])
-		}
-		if err == nil {
-			if _, err = io.ReadFull(r, make([]byte, 1)); err == nil {
-				return nil, errOutgrown
-			}
-		}
-		if errors.Is(err, io.EOF) {
-			return dst, nil
-		}
-		return nil, err
+		return appendAll(dst, r)
 	})
+}
+
+// appendAll reads r to its end, within the capacity of dst.
+func appendAll(dst []byte, r io.Reader) (_ []byte, err error) {
+	for n := 0; err == nil && len(dst) < cap(dst); dst = dst[:len(dst)+n] {
+		n, err = r.Read(dst[len(dst):cap(dst)])
+	}
+	if err == nil {
+		if _, err = io.ReadFull(r, make([]byte, 1)); err == nil {
+			return nil, errOutgrown
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return dst, nil
+	}
+	return nil, err
 }
 
 // Unzstd decompresses a body into a buffer from Decoding.
@@ -66,7 +84,7 @@ func (b *Budget) Unzstd(ctx context.Context, body []byte) (*Buffer, error) {
 	if err := header.Decode(body); err != nil {
 		return nil, fmt.Errorf("the body is truncated or not zstd: %w", err)
 	}
-	size := min(16*len(body), MaxBodyBytes)
+	size := min(usualRatio*len(body), MaxBodyBytes)
 	if header.HasFCS {
 		size = int(min(header.FrameContentSize, MaxBodyBytes+1))
 	}

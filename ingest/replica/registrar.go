@@ -1,0 +1,158 @@
+package replica
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/tsdb"
+	"github.com/halitedb/halite/tsdb/labelset"
+	"github.com/halitedb/halite/tsdb/sample"
+)
+
+const (
+	seriesName    = "__replicas__"
+	formatVersion = 1
+)
+
+// A ballot is the claims that a server's own views do not settle.
+type ballot struct {
+	Claims             []Claim
+	Now, TimeoutMillis int64
+}
+
+// A result answers one claim.
+type result struct {
+	Election election
+	Replaced string // the replica that the claim has unseated, if any
+}
+
+// A register is the groups of a table, on the server that holds its elections.
+type register struct{ groups map[string]group }
+
+type group struct {
+	election
+	heard int64 // when the last term was extended, or read from storage
+	noted int64 // the time of the last note
+}
+
+type note struct {
+	Version int `json:"version"`
+	election
+}
+
+// turns guard the registers, by table id. They outlast a register that is
+// forgotten in the middle of a write.
+type turns [64]sync.Mutex
+
+var registrar = regions.NewCoprocessor("replica.elect", func(ctx context.Context, s regions.Share, b *ballot, emit func([]result) error) error {
+	results, err := hold(ctx, s, b)
+	if err != nil {
+		return err
+	}
+	return emit(results)
+})
+
+func hold(ctx context.Context, s regions.Share, b *ballot) ([]result, error) {
+	locks := regions.Resident[turns](s)
+	turn := &locks[s.Table().ID()%uint64(len(locks))]
+	turn.Lock()
+	defer turn.Unlock()
+
+	r := regions.Local[register](s)
+	if len(r.groups) > maxGroups {
+		maps.DeleteFunc(r.groups, func(_ string, g group) bool { return b.Now-g.heard > 2*b.TimeoutMillis })
+	}
+	changed, err := r.load(ctx, s, b)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]result, len(b.Claims))
+	// Leaders go first: one that shares a request with its standby is not silent.
+	for _, standbys := range []bool{false, true} {
+		for i, c := range b.Claims {
+			g := r.groups[c.Group]
+			isStandby := len(g.Terms) > 0 && g.leader().Replica != c.Replica
+			if isStandby != standbys || g.settles(c.Replica, c.Newest) || isStandby && b.Now-g.heard < b.TimeoutMillis {
+				continue
+			}
+			if isStandby {
+				results[i].Replaced = g.leader().Replica
+			}
+			g.election, g.heard = g.granting(c.Replica, c.Newest, b.TimeoutMillis), b.Now
+			r.groups[c.Group], changed[c.Group] = g, true
+		}
+	}
+	for i, c := range b.Claims {
+		results[i].Election = r.groups[c.Group].election
+	}
+	if err := r.save(ctx, s, changed, b.Now); err != nil {
+		for name := range changed {
+			delete(r.groups, name) // only storage can tell what has become of it
+		}
+		return nil, err
+	}
+	return results, nil
+}
+
+// seriesOf keeps the group in one of the labels that leave the salt at zero.
+func seriesOf(group string) labelset.Set {
+	return labelset.AppendLabel(labelset.AppendLabel(nil, model.MetricNameLabel, seriesName), model.MetricUnitLabel, group)
+}
+
+// load reads the groups of a ballot that r lacks, and returns their names. They
+// must be saved again, since a note that can be read may not have been synced.
+func (r *register) load(ctx context.Context, s regions.Share, b *ballot) (map[string]bool, error) {
+	req := tsdb.Request{Family: sample.Notes, Range: sample.AllTime(), Latest: true}
+	missing := map[string]bool{}
+	var names []string
+	for _, c := range b.Claims {
+		if _, ok := r.groups[c.Group]; !ok && !missing[c.Group] {
+			missing[c.Group], names, req.Sets = true, append(names, c.Group), append(req.Sets, seriesOf(c.Group))
+		}
+	}
+	found := map[string]group{}
+	var damage error
+	err := s.ReadSets(ctx, req, func(i int, series *tsdb.Series) {
+		var n note
+		if stored := series.At(0); json.Unmarshal(stored.Blob, &n) == nil && n.Version == formatVersion {
+			found[names[i]] = group{n.election, b.Now, stored.Time}
+		} else {
+			damage = fmt.Errorf("the note of %s at %d is not of version %d", req.Sets[i], stored.Time, formatVersion)
+		}
+	})
+	if err := errors.Join(err, damage); err != nil {
+		return nil, err
+	}
+	if r.groups == nil {
+		r.groups = map[string]group{}
+	}
+	maps.Copy(r.groups, found)
+	return missing, nil
+}
+
+func (r *register) save(ctx context.Context, s regions.Share, names map[string]bool, now int64) error {
+	if len(names) == 0 {
+		return nil
+	}
+	var batch regions.Batch
+	for name := range names {
+		g := r.groups[name]
+		blob, err := json.Marshal(note{formatVersion, g.election})
+		if err != nil {
+			return err
+		}
+		g.noted = max(now, g.noted+1)
+		r.groups[name] = g
+		batch.Add(sample.Notes, seriesOf(name), sample.Sample{Time: g.noted, Kind: sample.Bytes, Blob: blob})
+	}
+	written, err := s.Write(ctx, &batch)
+	return cmp.Or(err, written.Cause)
+}
