@@ -85,7 +85,7 @@ linters:
         - name: var-naming
 
     # Outside tests, imports point down this list and never up:
-    # cmd > cli > server > cluster > ingest > query > backup > regions > tsdb > rowkey.
+    # cmd > cli > server > cluster > ingest > query > backup > regions > tsdb > bucket, rowkey.
     # A denied path is a prefix, so cli is named in two parts that spare client.
     depguard:
       rules:
@@ -108,7 +108,7 @@ linters:
           files: ["${base-path}/ingest/**", "!$test"]
           deny: [*cmd, *cli, *cli-sub, *server, &cluster {pkg: github.com/halitedb/halite/cluster}]
         query:
-          files: ["${base-path}/query/**", "!$test"]
+          files: ["${base-path}/query/**", "!$test", "!**/*test/**"]
           deny: [*cmd, *cli, *cli-sub, *server, *cluster, &ingest {pkg: github.com/halitedb/halite/ingest}]
         backup:
           files: ["${base-path}/backup/**", "!$test"]
@@ -120,5 +120,5 @@ linters:
           files: ["${base-path}/tsdb/**", "!$test"]
           deny: [*cmd, *cli, *cli-sub, *server, *cluster, *ingest, *query, *backup, &regions {pkg: github.com/halitedb/halite/regions}]
         rowkey:
-          files: ["${base-path}/rowkey/**", "!$test"]
+          files: ["${base-path}/rowkey/**", "${base-path}/bucket/**", "!$test"]
           deny: [*cmd, *cli, *cli-sub, *server, *cluster, *ingest, *query, *backup, *regions, &tsdb {pkg: github.com/halitedb/halite/tsdb}]

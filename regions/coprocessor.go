@@ -156,7 +156,7 @@ func isEmpty[T any]() bool { return reflect.TypeFor[T]().Size() == 0 }
 // runHere runs c on a share of this server, as one of a cluster.
 func (c *Coprocessor[Q, A]) runHere(ctx context.Context, s Share, question *Q, emit func(A) error) error {
 	settle, sawUnsynced := s.table.store.BeginRead(), s.table.unsynced.watch()
-	s.read = new(readExtent)
+	s.read, s.tenure = new(readExtent), Local[tenure](s)
 	if err := s.withRegions(func([]*tsdb.Region) error { return nil }); err != nil {
 		return err
 	}

@@ -16,10 +16,21 @@ import (
 type Share struct {
 	table *Table
 	spans []rowkey.Span
-	read  *readExtent // nil on a single node
+
+	// These are nil on a single node.
+	read   *readExtent
+	tenure *tenure
 }
 
 func (t *Table) share(spans []rowkey.Span) Share { return Share{table: t, spans: spans} }
+
+// A tenure is a stretch of time in which a server has gained no region of a table.
+type tenure struct{ _ byte }
+
+// lasts reports whether the tenure is the current one.
+func (since *tenure) lasts(t *Table) bool {
+	return since == nil || since == Local[tenure](Share{table: t})
+}
 
 // A readExtent notes how far in time a Share has been read.
 type readExtent struct {
@@ -97,6 +108,7 @@ func (s Share) Select(ctx context.Context, req tsdb.Request) ([]*tsdb.Selection,
 		}
 		return nil
 	})
+	s.noteRead(req, selections)
 	return selections, err
 }
 

@@ -65,6 +65,9 @@ func (t *Table) writeSlice(ctx context.Context, w *writeScratch) error {
 	a := &w.application
 	*a = application{samples: &w.batch.Samples, labels: w, oldest: w.limits.oldestAccepted(), now: w.limits.clock.now}
 	err := t.apply(a, func(l *layout) ([]tsdb.Write, error) {
+		if w.batch.staysHere && !w.batch.tenure.lasts(t) {
+			return nil, errMoved
+		}
 		// Ids hold only while the layout does.
 		w.places = slices.Grow(w.places[:0], len(w.series))[:len(w.series)]
 		t.cache.lookup(w.series, w.places)
@@ -78,13 +81,13 @@ func (t *Table) writeSlice(ctx context.Context, w *writeScratch) error {
 			}
 		}
 		for _, e := range write.Rejected {
-			w.refuse(int(e.To-e.From), func() error { return t.store.errIndexFull(w.labelsOf(e)) })
+			w.refuse(e.Tag, e.To-e.From, func() error { return t.store.errIndexFull(w.labelsOf(e)) })
 		}
 	})
 	switch {
 	case err != nil || len(w.away) == 0:
 		return errors.Join(err, t.commit(a))
-	case t.store.peers == nil: // a lone node that another has taken over from
+	case t.store.peers == nil || w.batch.staysHere: // without peers, another instance has taken over
 		return errors.Join(errMoved, t.commit(a))
 	}
 	return t.forward(ctx, w, func() error { return t.commit(a) })
@@ -102,7 +105,7 @@ func (w *writeScratch) cut(l *layout, serving bool) {
 		}
 		w.setEnds = append(w.setEnds, int32(len(w.sets)))
 		if err != nil {
-			w.refuse(int(s.To-s.From), func() error { return err })
+			w.refuse(int32(i), s.To-s.From, func() error { return err })
 			continue
 		}
 		region, entry := l.regionOf(place.salt), memstore.Entry{ID: place.id, From: s.From, To: s.To, Tag: int32(i)}
@@ -184,16 +187,17 @@ func (w *writeScratch) addAccepted(region int, family sample.Family, e memstore.
 			w.add(region, family, stretch)
 			stretch.From = i + 1
 			w.limits.refused = true
-			w.refuse(1, func() error { return refusal(labels(), times[i], accepted) })
+			w.refuse(e.Tag, 1, func() error { return refusal(labels(), times[i], accepted) })
 		}
 	}
 	stretch.To = e.To
 	w.add(region, family, stretch)
 }
 
-func (w *writeScratch) refuse(cells int, cause func() error) {
+func (w *writeScratch) refuse(series, cells int32, cause func() error) {
+	w.batch.NoteRefused(w.first + int(series))
 	if w.written.Cause == nil {
 		w.written.Cause = cause()
 	}
-	w.written.Refused += cells
+	w.written.Refused += int(cells)
 }

@@ -2,7 +2,6 @@ package engine_test
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -70,12 +69,15 @@ func (c *census) requireShares(t *testing.T, pushed, whole float64) {
 }
 
 func TestPrometheusSuite(t *testing.T) {
-	for _, flush := range []bool{false, true} {
-		t.Run(fmt.Sprint("flush=", flush), func(t *testing.T) {
+	for name, setUp := range map[string]struct {
+		open  func(testing.TB) *querytest.Store
+		flush bool
+	}{"in memory": {querytest.NewStore, false}, "in runs": {querytest.NewStore, true}, "three servers": {querytest.NewCluster, false}} {
+		t.Run(name, func(t *testing.T) {
 			e := newCensus(engine.Options{Parser: promqltest.TestParserOpts, DelayedNameRemoval: true, UseStartTimestamps: true})
 			promqltest.RunBuiltinTestsWithStorage(t, e, func(t testing.TB) storage.Storage {
-				store := querytest.NewStore(t)
-				store.FlushCommits = flush
+				store := setUp.open(t)
+				store.FlushCommits = setUp.flush
 				return store
 			})
 			e.requireShares(t, 0.6, 0.4)

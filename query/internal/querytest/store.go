@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/prometheus/storage"
 	"github.com/stretchr/testify/require"
 
+	"github.com/halitedb/halite/cluster/relay/relaytest"
 	"github.com/halitedb/halite/query/engine"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/tsdb/labelset"
@@ -22,6 +23,7 @@ type Store struct {
 	*engine.Queryable
 	unsupported
 	Regions *regions.Store
+	cluster *relaytest.Cluster // nil if Regions is alone
 	// FlushCommits makes every write go to runs at once.
 	FlushCommits bool
 }
@@ -38,8 +40,30 @@ func NewStore(t testing.TB) *Store {
 	return &Store{Queryable: engine.NewQueryable(table), Regions: store}
 }
 
+// NewCluster is NewStore for the second of three servers, which has one region of the four.
+func NewCluster(t testing.TB) *Store {
+	cluster := relaytest.New(t, 3)
+	return &Store{Queryable: engine.NewQueryable(cluster.Servers[1].Table()), Regions: cluster.Servers[1].Store, cluster: cluster}
+}
+
 // Close closes the store.
-func (s *Store) Close() error { return s.Regions.Close() }
+func (s *Store) Close() error {
+	if s.cluster != nil {
+		return s.cluster.Close()
+	}
+	return s.Regions.Close()
+}
+
+// Everywhere does something on each server.
+func (s *Store) Everywhere(ctx context.Context, do func(*regions.Store, context.Context) error) (err error) {
+	if s.cluster == nil {
+		return do(s.Regions, ctx)
+	}
+	for _, server := range s.cluster.Servers {
+		err = errors.Join(err, do(server.Store, ctx))
+	}
+	return err
+}
 
 // Write stores samples, and fails if any is refused.
 func (s *Store) Write(ctx context.Context, writes ...Write) error {
@@ -49,7 +73,7 @@ func (s *Store) Write(ctx context.Context, writes ...Write) error {
 	}
 	written, err := s.Table().Write(ctx, &batch)
 	if err = errors.Join(err, written.Cause); err == nil && s.FlushCommits {
-		err = s.Regions.Flush(ctx)
+		err = s.Everywhere(ctx, (*regions.Store).Flush)
 	}
 	return err
 }
