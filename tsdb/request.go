@@ -4,6 +4,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2"
 
 	"github.com/halitedb/halite/tsdb/index"
+	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
@@ -11,12 +12,33 @@ import (
 type Request struct {
 	Family   sample.Family
 	Matchers Matchers
-	Range    sample.Range
+	// Sets, if there are any, take the place of Matchers: they name series by all of their labels.
+	Sets  []labelset.Set
+	Range sample.Range
 	// Latest asks for only the newest sample of each series in Range, which may
 	// be a stale marker.
 	Latest bool
 	// Versions asks for overwritten values too. Latest ignores it.
 	Versions bool
+	// TimesOnly spares decoding values, which then mean nothing. Latest ignores it.
+	TimesOnly bool
+	// ByRow leaves the Selection without parts or cost, for a caller that reads
+	// only some of it: see Selection.Read.
+	ByRow bool
+}
+
+// idsIn returns the series of an index that the request names.
+func (req *Request) idsIn(ix *index.Index) *roaring.Bitmap {
+	if len(req.Sets) == 0 {
+		return ix.Select(req.Matchers)
+	}
+	ids := roaring.New()
+	for _, set := range req.Sets {
+		if id, ok := ix.Lookup(set); ok {
+			ids.Add(id)
+		}
+	}
+	return ids
 }
 
 // A Series is what a scan yields. It is valid only during the visit, and its

@@ -236,6 +236,9 @@ func (sc *scanner) concatenate(id uint32, slot int) (bool, error) {
 		if !sc.timeline.add(times[from:to], true) {
 			return false, nil
 		}
+		if sc.timesOnly {
+			continue
+		}
 		shape, err := page.AppendValues(&sc.values, column, from, to)
 		if err != nil {
 			return false, err
@@ -250,9 +253,14 @@ func (sc *scanner) concatenate(id uint32, slot int) (bool, error) {
 			if !sc.timeline.add(c.Times, false) {
 				return false, nil
 			}
-			sc.values.AppendValues(&c)
-			sc.joinShape(shapeOf(c.Values), c.Len())
+			if !sc.timesOnly {
+				sc.values.AppendValues(&c)
+				sc.joinShape(shapeOf(c.Values), c.Len())
+			}
 		}
+	}
+	if n := sc.timeline.length; sc.timesOnly {
+		sc.values.Values, sc.shape = slices.Grow(sc.values.Values, n)[:n], tile.Shape{}
 	}
 	if s.Column = sc.values; s.Len() > 0 {
 		s.Times, s.SameTimes = sc.timeline.end()

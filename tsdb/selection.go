@@ -42,9 +42,9 @@ func (r *Region) Select(req Request, p *Policy) (*Selection, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Selection{region: r, sources: src, latest: req.Latest, ids: src.index.Select(req.Matchers)}
+	s := &Selection{region: r, sources: src, latest: req.Latest, ids: req.idsIn(src.index)}
 	s.stats.RunsSkipped = int64(skipped)
-	if !s.ids.IsEmpty() {
+	if !s.ids.IsEmpty() && !req.ByRow {
 		err = s.sources.narrow(s.ids)
 	}
 	if err != nil || s.ids.IsEmpty() {
@@ -57,7 +57,11 @@ func (r *Region) Select(req Request, p *Policy) (*Selection, error) {
 	if req.Versions {
 		s.sources.keepVersions = p.Families[req.Family].Versions - 1
 	}
-	s.divide()
+	s.sources.timesOnly = req.TimesOnly
+	if !req.ByRow {
+		r.seriesRead.Add(int64(s.Len()))
+		s.divide()
+	}
 	return s, nil
 }
 
@@ -82,6 +86,9 @@ func (s *Selection) divide() {
 	}
 }
 
+// Region returns the region that s is of.
+func (s *Selection) Region() *Region { return s.region }
+
 // Index returns the index that holds the labels of the series.
 func (s *Selection) Index() *index.Index { return s.sources.index }
 
@@ -95,6 +102,9 @@ func (s *Selection) Len() int { return int(s.ids.GetCardinality()) }
 // Parts returns the number of independent units of work. Each holds series of
 // one metric, at most run.PageSeries.
 func (s *Selection) Parts() int { return len(s.parts) }
+
+// MetricOf returns the hash of a part's metric.
+func (s *Selection) MetricOf(part int) rowkey.Metric { return s.parts[part].hash }
 
 // Metrics returns the number of distinct metric names.
 func (s *Selection) Metrics() int { return s.metrics }
@@ -121,17 +131,19 @@ func (s *Selection) Stats() ScanStats {
 // the order that is cheapest to read. It returns visit's error as it is.
 func (s *Selection) Scan(ctx context.Context, n int, visit func(*Series) error) error {
 	sc := openScanner(&s.sources)
-	defer func() { // also after a panic, or the store could never close
-		stats := sc.close()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.stats.Add(stats)
-	}()
+	defer s.closeScanner(sc) // also after a panic, or the store could never close
 	if s.latest {
 		return s.region.annotate(sc.scanLatest(ctx, s.parts[n], visit))
 	}
 	sc.expect(int(s.cost / int64(s.Len())))
 	return s.region.annotate(sc.scan(ctx, s.parts[n], nil, visit))
+}
+
+func (s *Selection) closeScanner(sc *scanner) {
+	stats := sc.close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stats.Add(stats)
 }
 
 // Close lets go of the runs. The index and the ids stay valid.

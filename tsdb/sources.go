@@ -23,6 +23,7 @@ type sources struct {
 	masks []mask
 	// keepVersions is how many overwritten values of an instant are read.
 	keepVersions int
+	timesOnly    bool // see Request.TimesOnly
 }
 
 // A mask hides a time range of some series, in each source that is not clean

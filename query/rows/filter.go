@@ -1,0 +1,175 @@
+package rows
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/promql/parser"
+
+	"github.com/halitedb/halite/client/rowsv1"
+	"github.com/halitedb/halite/query/control"
+	"github.com/halitedb/halite/query/promapi"
+	"github.com/halitedb/halite/rowkey"
+	"github.com/halitedb/halite/tsdb"
+	"github.com/halitedb/halite/tsdb/labelset"
+	"github.com/halitedb/halite/tsdb/sample"
+)
+
+const maxComparisons = 16
+
+// A filter chooses cells. It travels to the regions.
+type filter struct {
+	Matchers    tsdb.Matchers
+	Range       sample.Range
+	Start, Stop []rowkey.Key // none or one
+	Salts       rowkey.Span
+	Families    []sample.Family
+	Comparisons []comparison
+}
+
+// ownNotesPrefix starts the name of each series in which Halite keeps notes for itself.
+const ownNotesPrefix = "__"
+
+var notOwnNotes = labels.MustNewMatcher(labels.MatchNotRegexp, model.MetricNameLabel, ownNotesPrefix+".*")
+
+// ParseSeries returns the series that a request names.
+func ParseSeries(named map[string]string, wire rowsv1.Family) (labelset.Set, sample.Family, error) {
+	family, err := parseFamily(wire)
+	if err != nil {
+		return nil, 0, err
+	}
+	if family == sample.Notes && strings.HasPrefix(named[model.MetricNameLabel], ownNotesPrefix) {
+		return nil, 0, invalidf("notes whose metric starts with %s are Halite's own", ownNotesPrefix)
+	}
+	size := 0
+	for name, value := range named {
+		size += len(name) + len(value)
+	}
+	list, text := make([]labelset.Label, 0, len(named)), make([]byte, 0, size)
+	for name, value := range named {
+		from := len(text)
+		text = append(append(text, name...), value...)
+		list = append(list, labelset.Label{Name: text[from:][:len(name)], Value: text[from+len(name):]})
+	}
+	set, err := labelset.Append(make([]byte, 0, size+2*len(list)), list)
+	switch {
+	case err != nil:
+		return nil, 0, invalid(err)
+	case len(set) == 0:
+		return nil, 0, invalidf(`the series has no labels: give them all, with its metric as "__name__"`)
+	}
+	return set, family, nil
+}
+
+func parseFamily(f rowsv1.Family) (sample.Family, error) {
+	if _, known := rowsv1.Family_name[int32(f)]; !known {
+		return 0, invalidf("family %d is not one of SAMPLES, EXEMPLARS and NOTES", f)
+	}
+	return sample.Family(f), nil
+}
+
+// ParseRange returns the times between two bounds, either of which may be open.
+func ParseRange(minTime, maxTime *int64) (sample.Range, error) {
+	r := sample.AllTime()
+	r.Min, r.Max = *cmp.Or(minTime, &r.Min), *cmp.Or(maxTime, &r.Max)
+	if r.IsEmpty() {
+		return r, invalidf("the range ends at %d, before its start at %d", r.Max, r.Min)
+	}
+	return r, nil
+}
+
+func parseFilter(account *control.Query, wire *rowsv1.Filter) (f filter, err error) {
+	wire = cmp.Or(wire, new(rowsv1.Filter))
+	if f.Range, err = ParseRange(wire.MinTime, wire.MaxTime); err != nil {
+		return f, err
+	}
+	if f.Salts, err = rowkey.ParseSpan(cmp.Or(wire.Salts, rowkey.AllSalts().String())); err != nil {
+		return f, invalid(err)
+	}
+	if f.Start, err = parseBound(wire.StartKey); err != nil {
+		return f, err
+	}
+	if f.Stop, err = parseBound(wire.StopKey); err != nil {
+		return f, err
+	}
+	if f.Families, err = parseFamilies(wire.Families); err != nil {
+		return f, err
+	}
+	if f.Comparisons, err = parseComparisons(wire.Values); err != nil {
+		return f, err
+	}
+	f.Matchers, err = parseSelector(account, wire.Selector)
+	return f, err
+}
+
+func parseBound(text string) ([]rowkey.Key, error) {
+	if text == "" {
+		return nil, nil
+	}
+	key, err := rowkey.ParseKey(text)
+	return []rowkey.Key{key}, invalid(err)
+}
+
+func parseFamilies(wire []rowsv1.Family) (families []sample.Family, _ error) {
+	for _, f := range wire {
+		family, err := parseFamily(f)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(families, family) {
+			families = append(families, family)
+		}
+	}
+	if len(families) == 0 {
+		families = append(families, sample.Samples)
+	}
+	return families, nil
+}
+
+func parseSelector(account *control.Query, text string) (tsdb.Matchers, error) {
+	if text == "" {
+		return nil, nil
+	}
+	if err := promapi.ReserveForText(account, text); err != nil {
+		return nil, fmt.Errorf("parsing the selector and its regular expressions: %w", err)
+	}
+	matchers, err := parser.NewParser(parser.Options{}).ParseMetricSelector(text)
+	if err != nil {
+		return nil, invalidf("the selector: %w", err)
+	}
+	return matchers, nil
+}
+
+// request returns what to select of one family.
+func (f *filter) request(family sample.Family) tsdb.Request {
+	req := tsdb.Request{Family: family, Matchers: f.Matchers, Range: f.Range}
+	if family == sample.Notes {
+		req.Matchers = append(slices.Clip(f.Matchers), notOwnNotes)
+	}
+	return req
+}
+
+// rangeOf returns the times to read of a metric, given the start and stop keys. In a key, days descend.
+func (f *filter) rangeOf(metric rowkey.Metric) sample.Range {
+	r := f.Range
+	for _, start := range f.Start {
+		if metric < start.Metric {
+			return sample.NoTime()
+		} else if metric == start.Metric {
+			r.Max = min(r.Max, start.Day.End())
+		}
+	}
+	for _, stop := range f.Stop {
+		if metric > stop.Metric || metric == stop.Metric && stop.Day.End() == math.MaxInt64 {
+			return sample.NoTime()
+		} else if metric == stop.Metric {
+			r.Min = max(r.Min, stop.Day.End()+1)
+		}
+	}
+	return r
+}
