@@ -2,6 +2,7 @@ package regions
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -50,6 +51,9 @@ func (l *timeLimits) oldestAccepted() int64 {
 // of returns the times accepted for a series that was sent with some times.
 func (l *timeLimits) of(family sample.Family, times []int64, set func() labelset.Set) sample.Range {
 	accepted := sample.Range{Min: l.policy.Families[family].Oldest, Max: l.newest()}
+	if family == sample.Notes { // they may be about what is planned, or timeless
+		accepted.Max = math.MaxInt64
+	}
 	for _, rule := range l.policy.Rules {
 		mayRefuse := slices.ContainsFunc(times, func(t int64) bool { return t < rule.Oldest })
 		if mayRefuse && matchesAll(rule.Matchers, set().Labels()) {

@@ -14,6 +14,10 @@ const (
 	NumFamilies = 3
 )
 
+// Timeless is the time, in the year 9000, from which notes are kept for good:
+// no retention reaches them, and no delete.
+const Timeless = 221_845_392_000_000
+
 func (f Family) String() string {
 	return [NumFamilies]string{"samples", "exemplars", "notes"}[f]
 }
