@@ -58,7 +58,7 @@ func TestBackUpLoseTheDiskAndRestore(t *testing.T) {
 	require.Contains(t, failure(t, "backup", d.dir, "--url", d.URL), "not empty")
 	require.Contains(t, failure(t, "restore", dest, "--data-dir", d.dir), "holds a store already")
 	require.Contains(t, failure(t, "check", d.dir), "a server may be using")
-	run(t, 2, binary, "backup", "s3://bucket/halite", "--url", d.URL)
+	run(t, 2, binary, "backup", "gs://bucket/halite", "--url", d.URL)
 
 	d.stop(syscall.SIGKILL)
 	require.NoError(t, os.RemoveAll(d.dir))

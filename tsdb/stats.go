@@ -70,7 +70,7 @@ func (r *Region) Stats() Stats {
 	defer r.writeMu.Unlock()
 	v, w := r.view, &r.writer
 	s := Stats{
-		Series:         v.index.Len(),
+		Series:         v.index.UserLen(),
 		ActiveSeries:   max(w.frozenSeries, v.active().families[sample.Samples].Stats().Series),
 		SamplesWritten: w.samples,
 		IndexBytes:     w.indexBytes,

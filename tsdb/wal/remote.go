@@ -103,7 +103,7 @@ func (l *Remote) Append(record []byte) (Position, error) {
 // Sync implements Log.
 func (l *Remote) Sync(p Position) error {
 	err := l.queue.Sync(p)
-	if in := l.current.Load(); in.lasts.Err() != nil || p > 0 && p < in.base {
+	if in := l.current.Load(); p > 0 && (p < in.base || in.lasts.Err() != nil) {
 		return ErrSealed
 	}
 	return err
