@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/prometheus/model/exemplar"
 	"github.com/zeebo/xxh3"
 
+	"github.com/halitedb/halite/ingest/wire"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/sample"
@@ -53,10 +54,15 @@ type decoder struct {
 	sources  []extent // the TimeSeries behind each of batch.Series
 	blobs    []byte   // backs the batch's histograms and exemplars
 
+	metadataKeys []uint64
+	descriptions []description // behind each of metadataKeys
+
 	// For 2.0.
 	waiting    []extent // every TimeSeries
 	symbols    []extent
 	symbolKeys []xxh3.Uint128
+	nameRef    int      // of the symbol __name__
+	described  []extent // by the symbol of a metric: its last Metadata message
 
 	// Scratch memory.
 	labels     []labelset.Label
@@ -91,6 +97,7 @@ func (d *decoder) reset() {
 	d.refused, d.cause, d.message = 0, nil, nil
 	d.sources, d.blobs = d.sources[:0], d.blobs[:0]
 	d.waiting, d.symbols, d.symbolKeys = d.waiting[:0], d.symbols[:0], d.symbolKeys[:0]
+	d.metadataKeys, d.descriptions = d.metadataKeys[:0], d.descriptions[:0]
 	clear(d.labels[:cap(d.labels)])
 }
 
@@ -128,21 +135,21 @@ func (d *decoder) addFloat(b []byte) error {
 		return nil
 	}
 	var s sample.Sample
-	f := fields{rest: b}
-	for f.next() {
+	f := wire.Fields{Rest: b}
+	for f.Next() {
 		switch {
-		case f.tag == 1<<3|fixed64:
-			s.Value = f.float()
-		case f.tag == 2<<3|varint:
-			s.Time = int64(f.number)
-		case f.tag == 3<<3|varint && d.version == v2:
-			s.Start = int64(f.number)
+		case f.Tag == 1<<3|wire.Fixed64:
+			s.Value = f.Float()
+		case f.Tag == 2<<3|wire.Varint:
+			s.Time = int64(f.Number)
+		case f.Tag == 3<<3|wire.Varint && d.version == v2:
+			s.Start = int64(f.Number)
 		default:
-			f.skip(2)
+			f.Skip(2)
 		}
 	}
-	if f.err != nil {
-		return f.err
+	if f.Err != nil {
+		return f.Err
 	}
 	return d.add(s)
 }
@@ -150,10 +157,10 @@ func (d *decoder) addFloat(b []byte) error {
 // usualFloat reads a Sample in the form that senders use: the value unless it
 // is zero, then a time of six bytes, which is any from 1971 to 2109.
 func usualFloat(b []byte) (t int64, v float64, ok bool) {
-	if len(b) == 16 && uint64(b[0]) == 1<<3|fixed64 {
+	if len(b) == 16 && uint64(b[0]) == 1<<3|wire.Fixed64 {
 		v, b = math.Float64frombits(binary.LittleEndian.Uint64(b[1:])), b[9:]
 	}
-	if len(b) != 7 || uint64(b[0]) != 2<<3|varint {
+	if len(b) != 7 || uint64(b[0]) != 2<<3|wire.Varint {
 		return 0, 0, false
 	}
 	x := uint64(binary.LittleEndian.Uint32(b[1:])) | uint64(binary.LittleEndian.Uint16(b[5:]))<<32
@@ -179,32 +186,32 @@ func (d *decoder) addHistogram(series, b []byte) error {
 // addExemplars adds the series' exemplars, the fields with the given tag, as a series of their own.
 func (d *decoder) addExemplars(series []byte, key xxh3.Uint128, tag uint64) error {
 	from := d.batch.Samples.Len()
-	f := fields{rest: series}
-	for f.next() {
-		if f.tag == tag {
-			f.check(d.addExemplar(series, f.bytes))
+	f := wire.Fields{Rest: series}
+	for f.Next() {
+		if f.Tag == tag {
+			f.Check(d.addExemplar(series, f.Bytes))
 		}
 	}
 	d.endSeries(series, key, sample.Exemplars, from)
-	return f.err
+	return f.Err
 }
 
 func (d *decoder) addExemplar(series, b []byte) error {
 	s := sample.Sample{Kind: sample.Bytes}
-	f := fields{rest: b}
-	for f.next() {
-		switch f.tag {
-		case 1<<3 | delimited, 1<<3 | varint: // the labels, read below
-		case 2<<3 | fixed64:
-			s.Value = f.float()
-		case 3<<3 | varint:
-			s.Time = int64(f.number)
+	f := wire.Fields{Rest: b}
+	for f.Next() {
+		switch f.Tag {
+		case 1<<3 | wire.Delimited, 1<<3 | wire.Varint: // the labels, read below
+		case 2<<3 | wire.Fixed64:
+			s.Value = f.Float()
+		case 3<<3 | wire.Varint:
+			s.Time = int64(f.Number)
 		default:
-			f.skip(3)
+			f.Skip(3)
 		}
 	}
-	if f.err != nil {
-		return f.err
+	if f.Err != nil {
+		return f.Err
 	}
 	blobs, err := d.appendExemplarLabels(d.blobs, b)
 	if err != nil {

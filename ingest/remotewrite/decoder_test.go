@@ -17,6 +17,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/halitedb/halite/ingest/wire"
 	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/sample"
 )
@@ -192,9 +193,9 @@ func plainOutcome(all []series) (o outcome) {
 // interleaved, unknown ones added, references unpacked, and symbols last.
 func reshape(r *rand.Rand, v version, message []byte) []byte {
 	var front, back []byte
-	for f := (fields{rest: message}); f.next(); {
-		if v == v2 && f.tag == v2Symbol {
-			back = protowire.AppendBytes(append(back, byte(f.tag)), f.bytes)
+	for f := (wire.Fields{Rest: message}); f.Next(); {
+		if v == v2 && f.Tag == v2Symbol {
+			back = protowire.AppendBytes(append(back, byte(f.Tag)), f.Bytes)
 			continue
 		}
 		queues := map[uint64][][]byte{99: {protowire.AppendFixed32(protowire.AppendTag(nil, 99, protowire.Fixed32Type), 7)}}
@@ -202,12 +203,12 @@ func reshape(r *rand.Rand, v version, message []byte) []byte {
 		push := func(number uint64, field []byte) {
 			queues[number], turns = append(queues[number], field), append(turns, number)
 		}
-		for g := (fields{rest: f.bytes}); g.next(); {
-			if v == v1 || g.tag != v2Refs {
-				push(g.tag>>3, protowire.AppendBytes([]byte{byte(g.tag)}, g.bytes))
+		for g := (wire.Fields{Rest: f.Bytes}); g.Next(); {
+			if v == v1 || g.Tag != v2Refs {
+				push(g.Tag>>3, protowire.AppendBytes([]byte{byte(g.Tag)}, g.Bytes))
 				continue
 			}
-			for _, ref := range g.appendVarints(nil, maxRefs) {
+			for _, ref := range g.AppendVarints(nil, maxRefs) {
 				push(1, protowire.AppendVarint([]byte{byte(v2Ref)}, ref))
 			}
 		}
@@ -216,7 +217,7 @@ func reshape(r *rand.Rand, v version, message []byte) []byte {
 		for _, number := range turns {
 			mixed, queues[number] = append(mixed, queues[number][0]...), queues[number][1:]
 		}
-		front = protowire.AppendBytes(append(front, byte(f.tag)), mixed)
+		front = protowire.AppendBytes(append(front, byte(f.Tag)), mixed)
 	}
 	return append(front, back...)
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/klauspost/compress/s2"
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/halitedb/halite/ingest"
 )
@@ -27,7 +26,7 @@ func (h *Handler) decompress(ctx context.Context, body []byte) (*ingest.Buffer, 
 	case len(body) == 0:
 		return nil, errors.New("the body is empty")
 	case bytes.HasPrefix(body, zstdMagic):
-		return h.decompressZstd(ctx, body)
+		return h.sink.Budget.Unzstd(ctx, body)
 	case bytes.HasPrefix(body, framedSnappyMagic):
 		return nil, errors.New("the body is in snappy's framed format: remote write uses the block format")
 	}
@@ -54,39 +53,4 @@ func (h *Handler) decompressSnappy(ctx context.Context, body []byte) (*ingest.Bu
 		return nil, fmt.Errorf("the body is truncated or not snappy: %w", err)
 	}
 	return message, nil
-}
-
-func newZstdDecoder() (*zstd.Decoder, error) {
-	return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderConcurrency(0))
-}
-
-// decompressZstd starts from the declared size. A frame need not declare one,
-// and more frames may follow, so it tries larger buffers up to the limit.
-func (h *Handler) decompressZstd(ctx context.Context, body []byte) (*ingest.Buffer, error) {
-	var header zstd.Header
-	if err := header.Decode(body); err != nil {
-		return nil, fmt.Errorf("the body is truncated or not zstd: %w", err)
-	}
-	size := min(16*len(body), ingest.MaxBodyBytes)
-	if header.HasFCS {
-		size = int(min(header.FrameContentSize, ingest.MaxBodyBytes+1))
-	}
-	for {
-		message, err := h.sink.Budget.Decoding(ctx, size)
-		if err != nil {
-			return nil, err
-		}
-		message.Bytes, err = h.zstd.DecodeAll(body, message.Bytes[:0:min(cap(message.Bytes), ingest.MaxBodyBytes)])
-		if err == nil {
-			return message, nil
-		}
-		message.Release()
-		switch {
-		case !errors.Is(err, zstd.ErrDecoderSizeExceeded):
-			return nil, fmt.Errorf("the body is truncated or not zstd: %w", err)
-		case size == ingest.MaxBodyBytes:
-			return nil, ingest.ErrTooLarge
-		}
-		size = min(4*max(size, len(body)), ingest.MaxBodyBytes)
-	}
 }

@@ -13,13 +13,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
 
 	"github.com/halitedb/halite/ingest"
 	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/regions/metadata"
 )
 
 const (
@@ -35,7 +35,6 @@ const (
 // A Handler serves remote write for any number of tables.
 type Handler struct {
 	sink     *ingest.Sink
-	zstd     *zstd.Decoder
 	decoders sync.Pool
 
 	logger          *slog.Logger
@@ -44,11 +43,7 @@ type Handler struct {
 }
 
 // NewHandler returns a Handler that writes to sink. The registerer may be nil.
-func NewHandler(sink *ingest.Sink, logger *slog.Logger, registerer prometheus.Registerer) (*Handler, error) {
-	zstdDecoder, err := newZstdDecoder()
-	if err != nil {
-		return nil, err
-	}
+func NewHandler(sink *ingest.Sink, logger *slog.Logger, registerer prometheus.Registerer) *Handler {
 	samples := promauto.With(registerer).NewCounterVec(prometheus.CounterOpts{
 		Name: "halite_remote_write_samples_total",
 		Help: "Samples, histograms and exemplars received by remote write, by whether they were stored or refused.",
@@ -56,13 +51,12 @@ func NewHandler(sink *ingest.Sink, logger *slog.Logger, registerer prometheus.Re
 	seeds := newSeeds()
 	return &Handler{
 		sink:     sink,
-		zstd:     zstdDecoder,
 		decoders: sync.Pool{New: func() any { return &decoder{seeds: seeds} }},
 		logger:   logger,
 		warnings: rate.Sometimes{Interval: 10 * time.Second},
 		stored:   samples.WithLabelValues("stored"),
 		refused:  samples.WithLabelValues("refused"),
-	}, nil
+	}
 }
 
 // Serve stores a request in the table. It answers 204 only once all of it is durable.
@@ -157,11 +151,23 @@ func (h *Handler) write(r *http.Request, v version, table *regions.Table) (regio
 	}
 	written.Refused += d.refused
 	written.Cause = cmp.Or(d.cause, written.Cause)
-	return written, nil
+
+	err = metadata.WriteKeyed(r.Context(), table, d.metadataKeys, d.metadataEntry)
+	switch {
+	case err == nil:
+	case !errors.Is(err, metadata.ErrRefused):
+		err = fmt.Errorf("%w: %w", err, ingest.ErrRetry)
+	case len(d.batch.Series) > 0: // the sender would count its samples as lost
+		h.warnings.Do(func() {
+			h.logger.Warn("remote write stored samples without their metadata", "table", table.Name(), "err", err)
+		})
+		err = nil
+	}
+	return written, err
 }
 
 func (h *Handler) recycle(d *decoder) {
-	if max(cap(d.batch.Samples.Values), cap(d.waiting), cap(d.symbols)) <= maxPooledItems && max(len(d.message), cap(d.blobs)) <= maxPooledBytes {
+	if max(cap(d.batch.Samples.Values), cap(d.waiting), cap(d.symbols), cap(d.descriptions)) <= maxPooledItems && max(len(d.message), cap(d.blobs)) <= maxPooledBytes {
 		d.reset()
 		h.decoders.Put(d)
 	}

@@ -26,6 +26,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/halitedb/halite/ingest"
+	"github.com/halitedb/halite/ingest/wire"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/tsdb"
 	"github.com/halitedb/halite/tsdb/labelset"
@@ -52,9 +53,7 @@ type receiver struct {
 func newReceiver(t testing.TB) *receiver {
 	sink, err := ingest.NewSink(ingest.NewBudget(64<<20), ingest.Options{})
 	require.NoError(t, err)
-	handler, err := NewHandler(sink, slog.New(slog.DiscardHandler), nil)
-	require.NoError(t, err)
-	r := &receiver{t: t, handler: handler}
+	r := &receiver{t: t, handler: NewHandler(sink, slog.New(slog.DiscardHandler), nil)}
 	r.fs = errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if r.syncFails.Load() && (op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData) {
 			return errorfs.ErrInjected
@@ -248,7 +247,7 @@ func TestBadReferences(t *testing.T) {
 	check([]uint32{1, 2, 1}, 0, "pairs")
 	check([]uint32{1, 99}, 0, "symbol 99")
 	check([]uint32{1, 2}, 77, "symbol 77")
-	for _, refs := range [][]uint32{{1, 2, 1}, {1, 99}, {1, 200}, {1, 2 + shortVarints}} {
+	for _, refs := range [][]uint32{{1, 2, 1}, {1, 99}, {1, 200}, {1, 2 + wire.ShortVarints}} {
 		request := messageV2([]series{good})
 		request.Timeseries[0].LabelsRefs = refs
 		requireReply(t, r.postMessage(v2, marshal(t, request)), http.StatusBadRequest, "refused 1 of 1")
@@ -397,7 +396,7 @@ func TestBadBodies(t *testing.T) {
 	check(zstdStream(t, bomb), "limit of 32 MiB", 4*ingest.MaxBodyBytes)
 	check(bomb, "limit of 32 MiB", little)
 	check(snappy.Encode(nil, message[:len(message)-1]), "past the end", little)
-	check(nested([]byte{byte(1<<3 | varint), 7}, v1Sample, v1Series), "wire type", little)
+	check(nested([]byte{byte(1<<3 | wire.Varint), 7}, v1Sample, v1Series), "wire type", little)
 	check(nested(bytes.Repeat([]byte{byte(v1Sample), 0}, 200_000), v1Series), "more samples", 16*little)
 	require.Empty(t, r.contents())
 }

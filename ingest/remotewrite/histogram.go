@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/prometheus/model/histogram"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/halitedb/halite/ingest/wire"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
@@ -49,21 +50,21 @@ func (s *side) emptied() side { return side{s.spans[:0], s.zigzag[:0], s.deltas[
 
 func (s *side) addSpan(b []byte) error {
 	var span histogram.Span
-	f := fields{rest: b}
-	for f.next() {
-		switch f.tag {
-		case 1<<3 | varint:
-			span.Offset = sint32(f.number)
-		case 2<<3 | varint:
-			span.Length = uint32(f.number)
+	f := wire.Fields{Rest: b}
+	for f.Next() {
+		switch f.Tag {
+		case 1<<3 | wire.Varint:
+			span.Offset = f.Sint32()
+		case 2<<3 | wire.Varint:
+			span.Length = uint32(f.Number)
 		default:
-			f.skip(2)
+			f.Skip(2)
 		}
 	}
 	if len(s.spans) <= maxBuckets {
 		s.spans = append(s.spans, span)
 	}
-	return f.err
+	return f.Err
 }
 
 func (s *side) longest() int { return max(len(s.spans), len(s.zigzag), len(s.counts)) }
@@ -75,56 +76,54 @@ func (s *side) signedDeltas() []int64 {
 	return s.deltas
 }
 
-func sint32(v uint64) int32 { return int32(protowire.DecodeZigZag(uint64(uint32(v)))) }
-
 // parse reads a message. An error means that it is malformed.
 func (h *histogramDecoder) parse(b []byte, v version) error {
 	m := &h.message
 	*m = histogramMessage{negative: m.negative.emptied(), positive: m.positive.emptied(), bounds: m.bounds[:0]}
-	f := fields{rest: b}
-	for f.next() {
-		switch f.tag {
-		case 1<<3 | varint:
-			m.count, m.isFloat = f.number, false
-		case 2<<3 | fixed64:
-			m.floatCount, m.isFloat = f.float(), true
-		case 3<<3 | fixed64:
-			m.sum = f.float()
-		case 4<<3 | varint:
-			m.schema = sint32(f.number)
-		case 5<<3 | fixed64:
-			m.zeroThreshold = f.float()
-		case 6<<3 | varint:
-			m.zeroCount, m.floatZeroCount = f.number, 0
-		case 7<<3 | fixed64:
-			m.zeroCount, m.floatZeroCount = 0, f.float()
-		case 8<<3 | delimited:
-			f.check(m.negative.addSpan(f.bytes))
-		case 9<<3 | delimited, 9<<3 | varint:
-			m.negative.zigzag = f.appendVarints(m.negative.zigzag, maxBuckets)
-		case 10<<3 | delimited, 10<<3 | fixed64:
-			m.negative.counts = f.appendFloats(m.negative.counts, maxBuckets)
-		case 11<<3 | delimited:
-			f.check(m.positive.addSpan(f.bytes))
-		case 12<<3 | delimited, 12<<3 | varint:
-			m.positive.zigzag = f.appendVarints(m.positive.zigzag, maxBuckets)
-		case 13<<3 | delimited, 13<<3 | fixed64:
-			m.positive.counts = f.appendFloats(m.positive.counts, maxBuckets)
-		case 14<<3 | varint:
-			m.hint = f.number
-		case 15<<3 | varint:
-			m.time = int64(f.number)
-		case 16<<3 | delimited, 16<<3 | fixed64:
-			m.bounds = f.appendFloats(m.bounds, maxBuckets)
-		case 17<<3 | varint:
+	f := wire.Fields{Rest: b}
+	for f.Next() {
+		switch f.Tag {
+		case 1<<3 | wire.Varint:
+			m.count, m.isFloat = f.Number, false
+		case 2<<3 | wire.Fixed64:
+			m.floatCount, m.isFloat = f.Float(), true
+		case 3<<3 | wire.Fixed64:
+			m.sum = f.Float()
+		case 4<<3 | wire.Varint:
+			m.schema = f.Sint32()
+		case 5<<3 | wire.Fixed64:
+			m.zeroThreshold = f.Float()
+		case 6<<3 | wire.Varint:
+			m.zeroCount, m.floatZeroCount = f.Number, 0
+		case 7<<3 | wire.Fixed64:
+			m.zeroCount, m.floatZeroCount = 0, f.Float()
+		case 8<<3 | wire.Delimited:
+			f.Check(m.negative.addSpan(f.Bytes))
+		case 9<<3 | wire.Delimited, 9<<3 | wire.Varint:
+			m.negative.zigzag = f.AppendVarints(m.negative.zigzag, maxBuckets)
+		case 10<<3 | wire.Delimited, 10<<3 | wire.Fixed64:
+			m.negative.counts = f.AppendFloats(m.negative.counts, maxBuckets)
+		case 11<<3 | wire.Delimited:
+			f.Check(m.positive.addSpan(f.Bytes))
+		case 12<<3 | wire.Delimited, 12<<3 | wire.Varint:
+			m.positive.zigzag = f.AppendVarints(m.positive.zigzag, maxBuckets)
+		case 13<<3 | wire.Delimited, 13<<3 | wire.Fixed64:
+			m.positive.counts = f.AppendFloats(m.positive.counts, maxBuckets)
+		case 14<<3 | wire.Varint:
+			m.hint = f.Number
+		case 15<<3 | wire.Varint:
+			m.time = int64(f.Number)
+		case 16<<3 | wire.Delimited, 16<<3 | wire.Fixed64:
+			m.bounds = f.AppendFloats(m.bounds, maxBuckets)
+		case 17<<3 | wire.Varint:
 			if v == v2 {
-				m.start = int64(f.number)
+				m.start = int64(f.Number)
 			}
 		default:
-			f.skip(16)
+			f.Skip(16)
 		}
 	}
-	return f.err
+	return f.Err
 }
 
 // sample validates the parsed message and appends its blob to buf. An error refuses this histogram alone.

@@ -5,60 +5,62 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/halitedb/halite/ingest/wire"
 	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
 // The tags of prometheus.WriteRequest and of its TimeSeries.
 const (
-	v1Series   = 1<<3 | delimited
-	v1Metadata = 3<<3 | delimited
+	v1Series   = 1<<3 | wire.Delimited
+	v1Metadata = 3<<3 | wire.Delimited
 
-	v1Label     = 1<<3 | delimited
-	v1Sample    = 2<<3 | delimited
-	v1Exemplar  = 3<<3 | delimited
-	v1Histogram = 4<<3 | delimited
+	v1Label     = 1<<3 | wire.Delimited
+	v1Sample    = 2<<3 | wire.Delimited
+	v1Exemplar  = 3<<3 | wire.Delimited
+	v1Histogram = 4<<3 | wire.Delimited
 )
 
 var errReallyV2 = errors.New("the body is a 2.0 message, but its Content-Type lacks ;proto=" + protoV2)
 
 func (d *decoder) requestV1() error {
-	f := fields{rest: d.message}
-	for f.next() {
-		switch f.tag {
+	f := wire.Fields{Rest: d.message}
+	for f.Next() {
+		switch f.Tag {
 		case v1Series:
-			f.check(d.seriesV1(f.bytes))
+			f.Check(d.seriesV1(f.Bytes))
 		case v1Metadata:
+			f.Check(d.metadataV1(f.Bytes))
 		case v2Series:
 			// Skipping these as unknown would acknowledge samples that were never stored.
 			return errReallyV2
 		default:
-			f.skip(1)
+			f.Skip(1)
 		}
 	}
-	return f.err
+	return f.Err
 }
 
 func (d *decoder) seriesV1(series []byte) error {
 	from, labelsEnd := d.batch.Samples.Len(), skipLabels(series)
 	rawLabels, scattered, hasExemplars := series[:labelsEnd], false, false
-	f := fields{rest: series[labelsEnd:]}
-	for f.next() {
-		switch f.tag {
+	f := wire.Fields{Rest: series[labelsEnd:]}
+	for f.Next() {
+		switch f.Tag {
 		case v1Sample:
-			f.check(d.addFloat(f.bytes))
+			f.Check(d.addFloat(f.Bytes))
 		case v1Histogram:
-			f.check(d.addHistogram(series, f.bytes))
+			f.Check(d.addHistogram(series, f.Bytes))
 		case v1Exemplar:
 			hasExemplars = true
 		case v1Label:
 			scattered = true
 		default:
-			f.skip(4)
+			f.Skip(4)
 		}
 	}
-	if f.err != nil {
-		return f.err
+	if f.Err != nil {
+		return f.Err
 	}
 	if scattered {
 		rawLabels = d.gatherLabels(series)
@@ -94,50 +96,50 @@ func skipLabels(b []byte) int {
 // gatherLabels joins the label fields of a series that has others between them.
 func (d *decoder) gatherLabels(series []byte) []byte {
 	d.gathered = d.gathered[:0]
-	f := fields{rest: series}
-	for before := series; f.next(); before = f.rest {
-		if f.tag == v1Label {
-			d.gathered = append(d.gathered, before[:len(before)-len(f.rest)]...)
+	f := wire.Fields{Rest: series}
+	for before := series; f.Next(); before = f.Rest {
+		if f.Tag == v1Label {
+			d.gathered = append(d.gathered, before[:len(before)-len(f.Rest)]...)
 		}
 	}
 	return d.gathered
 }
 
 func (d *decoder) readLabelsV1(b []byte) error {
-	f := fields{rest: b}
-	for f.next() {
+	f := wire.Fields{Rest: b}
+	for f.Next() {
 		switch {
-		case f.tag != v1Label:
-			f.skip(1)
+		case f.Tag != v1Label:
+			f.Skip(1)
 		case len(d.labels) == labelset.MaxLabels:
 			return errTooManyLabels
 		default:
-			l, err := parseLabel(f.bytes)
+			l, err := parseLabel(f.Bytes)
 			d.labels = append(d.labels, l)
-			f.check(err)
+			f.Check(err)
 		}
 	}
-	return f.err
+	return f.Err
 }
 
 func parseLabel(b []byte) (l labelset.Label, _ error) {
-	const name, value = 1<<3 | delimited, 2<<3 | delimited
+	const name, value = 1<<3 | wire.Delimited, 2<<3 | wire.Delimited
 	// The usual form: a short name, then a short value.
 	if len(b) >= 4 && len(b) < 0x80 && uint64(b[0]) == name {
 		if n := 2 + int(b[1]); n+2 <= len(b) && uint64(b[n]) == value && n+2+int(b[n+1]) == len(b) {
 			return labelset.Label{Name: b[2:n], Value: b[n+2:]}, nil
 		}
 	}
-	f := fields{rest: b}
-	for f.next() {
-		switch f.tag {
+	f := wire.Fields{Rest: b}
+	for f.Next() {
+		switch f.Tag {
 		case name:
-			l.Name = f.bytes
+			l.Name = f.Bytes
 		case value:
-			l.Value = f.bytes
+			l.Value = f.Bytes
 		default:
-			f.skip(2)
+			f.Skip(2)
 		}
 	}
-	return l, f.err
+	return l, f.Err
 }

@@ -5,23 +5,26 @@ import (
 	"fmt"
 	"math/bits"
 
+	"github.com/prometheus/common/model"
 	"github.com/zeebo/xxh3"
 
+	"github.com/halitedb/halite/ingest/wire"
+	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
 // The tags of io.prometheus.write.v2.Request and of its TimeSeries.
 const (
-	v2Symbol = 4<<3 | delimited
-	v2Series = 5<<3 | delimited
+	v2Symbol = 4<<3 | wire.Delimited
+	v2Series = 5<<3 | wire.Delimited
 
-	v2Refs      = 1<<3 | delimited
-	v2Ref       = 1<<3 | varint
-	v2Sample    = 2<<3 | delimited
-	v2Histogram = 3<<3 | delimited
-	v2Exemplar  = 4<<3 | delimited
-	v2Metadata  = 5<<3 | delimited
+	v2Refs      = 1<<3 | wire.Delimited
+	v2Ref       = 1<<3 | wire.Varint
+	v2Sample    = 2<<3 | wire.Delimited
+	v2Histogram = 3<<3 | wire.Delimited
+	v2Exemplar  = 4<<3 | wire.Delimited
+	v2Metadata  = 5<<3 | wire.Delimited
 )
 
 const maxRefs = 2 * labelset.MaxLabels
@@ -33,26 +36,18 @@ var (
 
 func (d *decoder) requestV2() error {
 	// Symbols may follow the series that use them, so the series wait for a second pass.
-	f := fields{rest: d.message}
-	for f.next() {
-		switch f.tag {
-		case v2Symbol:
-			d.symbols = append(d.symbols, d.extentOf(f.bytes))
-			d.symbolKeys = append(d.symbolKeys, xxh3.Hash128Seed(f.bytes, d.seeds[v2]))
-		case v2Series:
-			d.waiting = append(d.waiting, d.extentOf(f.bytes))
-		case v1Series:
-			return errReallyV1
-		default:
-			f.skip(5)
-		}
-		if max(len(d.symbols), len(d.waiting)) > d.maxItems {
-			return errTooDense
+	if err := d.findSymbolsAndSeries(); err != nil {
+		return err
+	}
+	d.nameRef = -1
+	for i, e := range d.symbols {
+		symbol := d.bytesAt(e)
+		d.symbolKeys = append(d.symbolKeys, xxh3.Hash128Seed(symbol, d.seeds[v2]))
+		if string(symbol) == model.MetricNameLabel {
+			d.nameRef = i
 		}
 	}
-	if f.err != nil {
-		return f.err
-	}
+	d.described = append(d.described[:0], make([]extent, len(d.symbols))...)
 	for _, e := range d.waiting {
 		if series := d.bytesAt(e); !d.usualSeriesV2(series) {
 			if err := d.seriesV2(series); err != nil {
@@ -63,71 +58,113 @@ func (d *decoder) requestV2() error {
 	return nil
 }
 
+func (d *decoder) findSymbolsAndSeries() error {
+	message := d.message
+	for at := 0; at < len(message); {
+		var tag uint64
+		var e extent
+		if at+1 < len(message) && message[at]&0x87 == byte(wire.Delimited) && message[at+1] < 0x80 && at+2+int(message[at+1]) <= len(message) {
+			tag, e = uint64(message[at]), extent{int32(at + 2), int32(at + 2 + int(message[at+1]))}
+			at = int(e.to)
+		} else {
+			f := wire.Fields{Rest: message[at:]}
+			if !f.Next() {
+				return f.Err
+			}
+			tag, e, at = f.Tag, d.extentOf(f.Bytes), len(message)-len(f.Rest)
+		}
+		switch {
+		case tag == v2Series:
+			d.waiting = append(d.waiting, e)
+		case tag == v2Symbol:
+			d.symbols = append(d.symbols, e)
+		case tag == v1Series:
+			return errReallyV1
+		default:
+			f := wire.Fields{Tag: tag}
+			if f.Skip(5); f.Err != nil {
+				return f.Err
+			}
+		}
+		if max(len(d.symbols), len(d.waiting)) > d.maxItems {
+			return errTooDense
+		}
+	}
+	return nil
+}
+
 // usualSeriesV2 is a shortcut for a valid series as Prometheus sends it: short
-// references, one float, then metadata. For any other it does nothing and returns false.
+// references, one float, then metadata. For any other it adds no sample and returns false.
 func (d *decoder) usualSeriesV2(series []byte) bool {
-	refs, rest := cutShortField(series, v2Refs)
-	float, rest := cutShortField(rest, v2Sample)
-	metadata, rest := cutShortField(rest, v2Metadata)
+	refs, rest := wire.CutShortField(series, v2Refs)
+	float, rest := wire.CutShortField(rest, v2Sample)
+	metadata, rest := wire.CutShortField(rest, v2Metadata)
 	t, v, ok := usualFloat(float)
-	if !ok || len(refs) == 0 || len(rest) > 0 {
+	if !ok || len(rest) > 0 {
 		return false
 	}
-	keys := d.symbolKeys[:min(len(d.symbolKeys), shortVarints)]
-	var key xxh3.Uint128
+	key, metric := d.keyOfShortRefs(refs)
+	if metric < 0 || !d.isDescribed(metric, metadata) && d.describe(metric, metadata, true) != nil {
+		return false
+	}
+	from := int32(d.batch.Samples.Len())
+	d.batch.Samples.AppendFloat(t, v)
+	d.batch.Series = append(d.batch.Series, regions.Series{Key: key, From: from, To: from + 1})
+	d.sources = append(d.sources, d.extentOf(series))
+	return true
+}
+
+// keyOfShortRefs is keyOfRefs for packed references of up to two bytes, the first
+// of them to __name__. For any others, metric is negative.
+func (d *decoder) keyOfShortRefs(refs []byte) (key xxh3.Uint128, metric int) {
+	keys := d.symbolKeys[:min(len(d.symbolKeys), wire.ShortVarints)]
+	name, i := wire.ShortVarint(refs, 0)
+	if metric, _ = wire.ShortVarint(refs, i); name != d.nameRef {
+		return key, -1
+	}
 	for i := 0; i < len(refs); {
 		var name, value int
-		name, i = shortVarint(refs, i)
-		value, i = shortVarint(refs, i)
-		if name >= len(keys) || value >= len(keys) {
-			return false
+		name, i = wire.ShortVarint(refs, i)
+		value, i = wire.ShortVarint(refs, i)
+		if uint(name) >= uint(len(keys)) || uint(value) >= uint(len(keys)) {
+			return key, -1
 		}
 		key = withLabel(key, keys[name], keys[value])
 	}
-	// Metadata is three varints, each after a tag of one byte. Checking the type
-	// as if it were a reference is harmless, as a doubt only leaves the shortcut.
-	for i := 0; i < len(metadata); {
-		var ref int
-		isVarint := uint64(metadata[i]&0x87) == varint
-		if ref, i = shortVarint(metadata, i+1); !isVarint || ref >= len(keys) {
-			return false
-		}
-	}
-	from := d.batch.Samples.Len()
-	d.batch.Samples.AppendFloat(t, v)
-	d.endSeries(series, key, sample.Samples, from)
-	return true
+	return key, metric
 }
 
 func (d *decoder) seriesV2(series []byte) error {
 	from, hasExemplars := d.batch.Samples.Len(), false
-	var lastMetadataRef uint64
+	var metadata []byte
+	hasFloats := false
 	d.refs = d.refs[:0]
-	f := fields{rest: series}
-	for f.next() {
-		switch f.tag {
+	f := wire.Fields{Rest: series}
+	for f.Next() {
+		switch f.Tag {
 		case v2Refs, v2Ref:
-			d.refs = f.appendVarints(d.refs, maxRefs)
+			d.refs = f.AppendVarints(d.refs, maxRefs)
 		case v2Sample:
-			f.check(d.addFloat(f.bytes))
+			hasFloats = true
+			f.Check(d.addFloat(f.Bytes))
 		case v2Histogram:
-			f.check(d.addHistogram(series, f.bytes))
+			f.Check(d.addHistogram(series, f.Bytes))
 		case v2Exemplar:
 			hasExemplars = true
 		case v2Metadata:
-			ref, err := highestMetadataRef(f.bytes)
-			lastMetadataRef = max(lastMetadataRef, ref)
-			f.check(err)
+			metadata = f.Bytes
 		default:
-			f.skip(5)
+			f.Skip(5)
 		}
 	}
-	if f.err != nil {
-		return f.err
+	if f.Err != nil {
+		return f.Err
 	}
 	key, err := d.keyOfRefs()
-	if err == nil && lastMetadataRef >= uint64(len(d.symbols)) {
-		err = fmt.Errorf("invalid metadata: %w", d.noSymbol(lastMetadataRef))
+	if err == nil {
+		if metric := d.metricRef(); metric >= 0 && !d.isDescribed(metric, metadata) {
+			err = d.describe(metric, metadata, hasFloats || d.batch.Samples.Len() == from)
+		}
 	}
 	if err != nil {
 		d.refuseSeriesV2(series, from, err)
@@ -147,22 +184,21 @@ func (d *decoder) refuseSeriesV2(series []byte, from int, cause error) {
 	}
 	clear(d.batch.Samples.Slice(from, d.batch.Samples.Len()).Blobs)
 	d.batch.Samples = d.batch.Samples.Slice(0, from)
-	for f := (fields{rest: series}); f.next(); {
-		if f.tag == v2Exemplar {
+	for f := (wire.Fields{Rest: series}); f.Next(); {
+		if f.Tag == v2Exemplar {
 			d.refuse(series, cause)
 		}
 	}
 }
 
-func highestMetadataRef(b []byte) (ref uint64, _ error) {
-	const help, unit = 3<<3 | varint, 4<<3 | varint
-	f := fields{rest: b}
-	for f.next() {
-		if f.tag == help || f.tag == unit {
-			ref = max(ref, f.number)
+// metricRef returns the symbol of the metric name in d.refs, which are valid, or -1.
+func (d *decoder) metricRef() int {
+	for i := 1; i < len(d.refs); i += 2 {
+		if string(d.bytesAt(d.symbols[d.refs[i-1]])) == model.MetricNameLabel {
+			return int(d.refs[i])
 		}
 	}
-	return ref, f.err
+	return -1
 }
 
 // keyOfRefs returns the key of the labels in d.refs.
@@ -212,14 +248,14 @@ func (d *decoder) noSymbol(ref uint64) error {
 
 func (d *decoder) readLabelsV2(b []byte) error {
 	d.labelRefs = d.labelRefs[:0]
-	f := fields{rest: b}
-	for f.next() {
-		if f.tag == v2Refs || f.tag == v2Ref {
-			d.labelRefs = f.appendVarints(d.labelRefs, maxRefs)
+	f := wire.Fields{Rest: b}
+	for f.Next() {
+		if f.Tag == v2Refs || f.Tag == v2Ref {
+			d.labelRefs = f.AppendVarints(d.labelRefs, maxRefs)
 		}
 	}
-	if f.err != nil || len(d.labelRefs) == 0 {
-		return f.err
+	if f.Err != nil || len(d.labelRefs) == 0 {
+		return f.Err
 	}
 	for i := 1; i < len(d.labelRefs); i += 2 {
 		n, v := d.labelRefs[i-1], d.labelRefs[i]

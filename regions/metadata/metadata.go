@@ -72,14 +72,10 @@ func Write(ctx context.Context, table *regions.Table, entries []Entry) error {
 // WriteKeyed is Write for entries that cost something to parse. Keys are seeded
 // hashes of them, and entry is called only for those that are not known.
 func WriteKeyed(ctx context.Context, table *regions.Table, keys []uint64, entry func(i int) Entry) error {
-	return writeAt(ctx, table, time.Now(), keys, entry)
-}
-
-func writeAt(ctx context.Context, table *regions.Table, now time.Time, keys []uint64, entry func(i int) Entry) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	sent := regions.Cached[sentKeys](table)
+	sent, now := regions.Cached[sentKeys](table), table.Now()
 	unknown := sent.unknown(keys, now)
 	if len(unknown) == 0 {
 		return nil

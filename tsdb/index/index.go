@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/maphash"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -24,6 +25,7 @@ type Index struct {
 	pairs   array[pair]
 	text    arena
 	size    atomic.Int64
+	own     atomic.Int64 // see UserLen
 
 	valueOrders sync.Map // nameID -> []pairID; see pairsByValue
 
@@ -148,6 +150,9 @@ func (x *Index) insert(id uint32, set labelset.Set, intern func(record) record) 
 
 	if rival == nil {
 		x.seriesTable.add(hash, id)
+		if metric := x.value(x.find(x.scratch, metricName)); strings.HasPrefix(metric, "__") && strings.HasSuffix(metric, "__") {
+			x.own.Add(1)
+		}
 	} else {
 		loser := min(id, *rival)
 		*rival = max(id, *rival)
@@ -188,6 +193,9 @@ func (x *Index) Len() int {
 	inserted, superseded := x.census()
 	return int(inserted.count - superseded.count)
 }
+
+// UserLen is Len without the series that hold Halite's own notes, whose metric names begin and end with "__".
+func (x *Index) UserLen() int { return -int(x.own.Load()) + x.Len() }
 
 // Size returns the bytes of memory that the index holds.
 func (x *Index) Size() int64 { return x.size.Load() }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -153,4 +154,22 @@ func TestReadsDuringInserts(t *testing.T) {
 		inserted.Add(1)
 	}
 	readers.Wait()
+}
+
+func TestCounts(t *testing.T) {
+	x := New()
+	for id, ls := range []labels.Labels{
+		labels.FromStrings("__name__", "__own__"), labels.FromStrings("__name__", "m", "a", "1"), labels.FromStrings("A", "b", "__name__", "m"),
+		labels.FromStrings("__name__", "m", "a", "1"), labels.FromStrings("__name__", "__own__"),
+	} {
+		x.Insert(uint32(id), labelset.FromLabels(ls))
+	}
+	require.Equal(t, []int{3, 2}, []int{x.Len(), x.UserLen()})
+	require.Equal(t, []string{"__name__", "A"}, []string{x.FirstLabelName(1), x.FirstLabelName(2)})
+	counts := map[string]int{}
+	x.CountLabels(roaring.BitmapOf(1, 2, 3), func(name, value string, series int) bool {
+		counts[name+"="+value] = series
+		return true
+	})
+	require.Equal(t, map[string]int{"__name__=m": 2, "a=1": 1, "A=b": 1}, counts)
 }

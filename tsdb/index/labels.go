@@ -89,3 +89,12 @@ func (p *Projection) Labels(id uint32) labels.Labels {
 	}
 	return b.Labels()
 }
+
+// FirstLabelName returns the name that sorts first among the labels of a series.
+func (x *Index) FirstLabelName(id uint32) (name string) {
+	if r, _ := x.record(id); len(r) > 0 {
+		p, _ := cutUvarint(r)
+		name, _ = x.label(x.pair(pairID(p)))
+	}
+	return name
+}
