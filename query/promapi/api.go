@@ -49,6 +49,7 @@ type Options struct {
 // An API answers the requests of Prometheus' clients.
 type API struct {
 	opts     Options
+	started  time.Time
 	parser   parser.Parser
 	engine   promql.QueryEngine
 	control  *control.Controller
@@ -66,9 +67,10 @@ func New(opts Options) *API {
 		opts.Now = time.Now
 	}
 	a := &API{
-		opts:   opts,
-		parser: parser.NewParser(opts.Parser),
-		engine: engine.New(engine.Options{Parser: opts.Parser, LookbackDelta: defaultLookback, Logger: opts.Logger}),
+		opts:    opts,
+		started: opts.Now(),
+		parser:  parser.NewParser(opts.Parser),
+		engine:  engine.New(engine.Options{Parser: opts.Parser, LookbackDelta: defaultLookback, Logger: opts.Logger}),
 		control: control.New(control.Options{
 			Memory: opts.Memory, QueryMemory: opts.QueryMemory, Timeout: opts.Timeout, SlowQuery: opts.SlowQuery,
 			Concurrency: opts.Concurrency, Logger: opts.Logger, Registerer: opts.Registerer,
@@ -106,7 +108,14 @@ type Route struct {
 func (a *API) Routes() []Route {
 	routes := []Route{
 		{Pattern: "GET /api/v1/label/{name}/values", Handle: a.handler(labelValues)},
+		{Pattern: "GET /api/v1/metadata", Handle: a.handler(listMetadata)},
+		{Pattern: "POST /api/v1/read", Handle: a.protobufHandler(remoteRead)},
+		{Pattern: "GET /federate", Handle: a.handler(federate)},
+		{Pattern: "GET /api/v1/status/tsdb", Handle: a.handler(tsdbStatus)},
 		{Pattern: "GET /api/v1/status/buildinfo", Handle: a.handler(buildInfo)},
+		{Pattern: "GET /api/v1/status/runtimeinfo", Handle: a.handler(runtimeInfo)},
+		{Pattern: "GET /api/v1/status/flags", Handle: a.handler(flags)},
+		{Pattern: "GET /api/v1/features", Handle: a.handler(features)},
 		{Pattern: "GET /api/v1/status/queries", Handle: a.handler(listQueries)},
 		{Pattern: "POST /api/v1/admin/queries/{id}/kill", Admin: true, Handle: a.handler(killQuery)},
 	}
@@ -117,7 +126,12 @@ func (a *API) Routes() []Route {
 			Route{Pattern: method + " /api/v1/query_exemplars", Handle: a.handler(exemplars)},
 			Route{Pattern: method + " /api/v1/series", Handle: a.handler(series)},
 			Route{Pattern: method + " /api/v1/labels", Handle: a.handler(labelNames)},
+			Route{Pattern: method + " /api/v1/format_query", Handle: a.handler(formatQuery)},
+			Route{Pattern: method + " /api/v1/parse_query", Handle: a.handler(parseQuery)},
 		)
+	}
+	for path, data := range emptyPages {
+		routes = append(routes, Route{Pattern: "GET /api/v1/" + path, Handle: a.handler(fixed(data))})
 	}
 	return routes
 }
@@ -132,12 +146,22 @@ func (a *API) handler(answer endpoint) func(http.ResponseWriter, *http.Request, 
 	}
 }
 
+// protobufHandler is handler for an endpoint whose body is not a form, and whose reply is compressed already.
+func (a *API) protobufHandler(answer endpoint) func(http.ResponseWriter, *http.Request, *regions.Table) {
+	return func(w http.ResponseWriter, r *http.Request, table *regions.Table) {
+		(&call{api: a, request: r, table: table, ctx: r.Context(), isProtobuf: true}).serve(w, answer)
+	}
+}
+
 // A call is one request on its way through the API.
 type call struct {
 	api     *API
 	request *http.Request
 	table   *regions.Table
 	params  params
+
+	isProtobuf bool // so it has a body in place of params
+	body       []byte
 
 	ctx      context.Context
 	query    *control.Query // nil until start
@@ -189,14 +213,19 @@ func (c *call) answer(out *sender, answer endpoint) (err error) {
 			err = internal.wrap(fmt.Errorf("unexpected error: %v", cause))
 		}
 	}()
-	if c.params, err = c.api.readParams(out.w, c.request); err != nil {
+	if c.isProtobuf {
+		c.body, err = c.api.readBody(out.w, c.request)
+	} else {
+		c.params, err = c.api.readParams(out.w, c.request)
+	}
+	if err != nil {
 		return err
 	}
 	r, err := answer(c)
 	if err != nil {
 		return err
 	}
-	if c.query != nil {
+	if c.query != nil && r.write == nil {
 		c.query.Evaluated()
 	}
 	return out.send(c.ctx, r)

@@ -6,10 +6,10 @@ import (
 	"unsafe"
 
 	"github.com/prometheus/prometheus/model/labels"
-	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/promql/parser"
 
 	"github.com/halitedb/halite/query/control"
+	"github.com/halitedb/halite/query/engine"
 	"github.com/halitedb/halite/query/promapi/promjson"
 	"github.com/halitedb/halite/tsdb"
 	"github.com/halitedb/halite/tsdb/sample"
@@ -45,7 +45,7 @@ func exemplars(c *call) (reply, error) {
 	req := tsdb.Request{Family: sample.Exemplars, Range: sample.Range{Min: start.UnixMilli(), Max: end.UnixMilli()}}
 	for _, req.Matchers = range selectors {
 		if found, err = c.appendExemplars(found, req); err != nil {
-			return reply{}, promql.ErrStorage{Err: err}
+			return reply{}, err
 		}
 	}
 	slices.SortFunc(found, func(a, b exemplarSeries) int { return labels.Compare(a.labels, b.labels) })
@@ -54,23 +54,11 @@ func exemplars(c *call) (reply, error) {
 }
 
 func (c *call) appendExemplars(found []exemplarSeries, req tsdb.Request) ([]exemplarSeries, error) {
-	selections, err := c.table.Select(c.ctx, req)
-	for _, s := range selections {
-		defer s.Close()
-	}
-	for _, s := range selections {
-		if err == nil {
-			err = c.query.Expect(s.Cost())
-		}
-		for part := 0; part < s.Parts() && err == nil; part++ {
-			err = s.Scan(c.ctx, part, func(series *tsdb.Series) error {
-				ls := s.Index().Labels(series.ID)
-				list, err := c.copyExemplars(ls, &series.Column)
-				found = append(found, exemplarSeries{ls, list})
-				return err
-			})
-		}
-	}
+	err := engine.EachSeries(c.ctx, c.table, req, 1, func(ls labels.Labels, series *tsdb.Series) error {
+		list, err := c.copyExemplars(ls, &series.Column)
+		found = append(found, exemplarSeries{ls, list})
+		return err
+	})
 	return found, err
 }
 

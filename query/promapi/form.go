@@ -26,17 +26,28 @@ func (a *API) readParams(w http.ResponseWriter, r *http.Request) (params, error)
 		form, err := url.ParseQuery(r.URL.RawQuery)
 		return params{form: form}, formError(err)
 	}
-	body := &meteredBody{
-		ReadCloser: http.MaxBytesReader(w, r.Body, maxBodyBytes),
-		total:      &a.arriving, limit: max(maxBodyBytes, a.control.Options().Memory/arrivingShare),
-	}
-	defer func() { a.arriving.Add(-body.read) }()
-	r.Body = body
+	defer a.meter(w, r)()
 	err := r.ParseForm()
 	if err == nil {
 		err = r.ParseMultipartForm(maxBodyBytes)
 	}
 	return params{form: r.Form}, formError(err)
+}
+
+func (a *API) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	defer a.meter(w, r)()
+	body, err := io.ReadAll(r.Body)
+	return body, formError(err)
+}
+
+// meter puts r.Body under the limits, until done is called.
+func (a *API) meter(w http.ResponseWriter, r *http.Request) (done func()) {
+	body := &meteredBody{
+		ReadCloser: http.MaxBytesReader(w, r.Body, maxBodyBytes),
+		total:      &a.arriving, limit: max(maxBodyBytes, a.control.Options().Memory/arrivingShare),
+	}
+	r.Body = body
+	return func() { a.arriving.Add(-body.read) }
 }
 
 // A meteredBody counts its bytes in a shared total, as it has no query to charge yet.

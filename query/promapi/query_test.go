@@ -218,6 +218,7 @@ func FuzzParameters(f *testing.F) {
 		r.SetPathValue("name", "host")
 		routes[int(route)%len(routes)].Handle(w, r, table)
 		require.NotEqual(t, http.StatusInternalServerError, w.Code, w.Body)
-		require.True(t, w.Code == http.StatusNoContent || json.Valid(w.Body.Bytes()), w.Body)
+		isExposition := strings.HasPrefix(w.Header().Get("Content-Type"), "text/plain")
+		require.True(t, w.Code == http.StatusNoContent || isExposition || json.Valid(w.Body.Bytes()), w.Body)
 	})
 }

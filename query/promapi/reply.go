@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strconv"
@@ -19,6 +20,10 @@ const maxNotes = 10
 type reply struct {
 	data            func(*promjson.Encoder) // nil for no content
 	warnings, infos []string
+
+	// write, if set, makes a reply that is not JSON. It may go on evaluating.
+	write  func(io.Writer) error
+	header map[string]string
 }
 
 // jsonReply answers with a value that is too small for speed to matter.
@@ -67,17 +72,20 @@ type sender struct {
 	stallTimeout time.Duration
 
 	ctx       context.Context
+	header    map[string]string // if the reply is not JSON
 	began     bool
 	stopWatch func() bool   // nil unless the reply has several chunks
 	watched   chan struct{} // closed once the watch has fired
 }
 
 func (s *sender) send(ctx context.Context, r reply) error {
+	if s.ctx = ctx; r.write != nil {
+		return s.sendOther(r)
+	}
 	if r.data == nil {
 		s.w.WriteHeader(http.StatusNoContent)
 		return nil
 	}
-	s.ctx = ctx
 	e := promjson.NewEncoder(s)
 	defer e.Release()
 	if r.encode(e); e.Err() != nil {
@@ -90,7 +98,17 @@ func (s *sender) send(ctx context.Context, r reply) error {
 	return err
 }
 
+func (s *sender) sendOther(r reply) error {
+	s.header = r.header
+	err := r.write(s)
+	if err == nil && !s.began {
+		return s.whole(http.StatusOK, nil)
+	}
+	return err
+}
+
 func (s *sender) fail(err error) {
+	s.header = nil
 	class := classOf(err)
 	e := promjson.NewEncoder(s)
 	defer e.Release()
@@ -114,6 +132,9 @@ func (s *sender) whole(status int, body []byte) error {
 
 func (s *sender) begin(status int) {
 	s.w.Header().Set("Content-Type", "application/json")
+	for name, value := range s.header {
+		s.w.Header().Set(name, value)
+	}
 	s.w.WriteHeader(status)
 	s.began = true
 }
