@@ -23,6 +23,7 @@ type server struct {
 	name, program string
 	home, url     string
 	memory        string
+	writeType     string // the Content-Type of remote write, if not that of 1.0
 	cmd           *exec.Cmd
 	exitedCPU     float64      // seconds used by its earlier processes
 	peakMemory    atomic.Int64 // anonymous and shared resident bytes

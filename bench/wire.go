@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -161,7 +162,7 @@ func writeRetrying(s *server, body []byte) error {
 
 func write(s *server, body []byte) (int, error) {
 	req, _ := http.NewRequest(http.MethodPost, s.url+"/api/v1/write", bytes.NewReader(body))
-	req.Header.Set("Content-Type", "application/x-protobuf")
+	req.Header.Set("Content-Type", cmp.Or(s.writeType, "application/x-protobuf"))
 	req.Header.Set("Content-Encoding", "snappy")
 	req.Header.Set("X-Prometheus-Remote-Write-Version", "0.1.0")
 	resp, err := client.Do(req)
