@@ -23,6 +23,7 @@ type server struct {
 	name, program string
 	home, url     string
 	memory        string
+	flags         []string
 	writeType     string // the Content-Type of remote write, if not that of 1.0
 	cmd           *exec.Cmd
 	exitedCPU     float64      // seconds used by its earlier processes
@@ -37,8 +38,8 @@ func killAll() {
 	}
 }
 
-func newServer(o options, name string) *server {
-	s := &server{name: name, program: name, memory: o.memory}
+func newServer(o options, name string, flags ...string) *server {
+	s := &server{name: name, program: name, memory: o.memory, flags: flags}
 	for _, dir := range filepath.SplitList(o.bin) {
 		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
 			s.program = path
@@ -69,7 +70,7 @@ func (s *server) arguments(addr string) []string {
 	if s.memory != "" {
 		args = append(args, budget+s.memory)
 	}
-	return args
+	return append(args, s.flags...)
 }
 
 // start returns how long the server took to become ready.
