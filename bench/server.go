@@ -65,6 +65,7 @@ func (s *server) arguments(addr string) []string {
 		return []string{
 			"--storage.tsdb.path=" + s.dataDir(), "--web.listen-address=" + addr, "--config.file=" + os.DevNull,
 			"--storage.tsdb.retention.time=10y", "--web.enable-remote-write-receiver", "--web.enable-admin-api",
+			"--web.enable-otlp-receiver",
 		}
 	}
 	if s.memory != "" {
