@@ -23,8 +23,7 @@ type application struct {
 // apply has cut divide a write among the regions, and gives each its part. The
 // layout stands still meanwhile. It calls taken with each part that a region took.
 func (t *Table) apply(a *application, cut func(*layout) ([]tsdb.Write, error), taken func(*tsdb.Write)) error {
-	inCluster := t.store.peers != nil
-	if inCluster {
+	if t.store.peers != nil {
 		t.unsynced.add(a)
 	}
 	t.layoutMu.RLock()
@@ -39,7 +38,7 @@ func (t *Table) apply(a *application, cut func(*layout) ([]tsdb.Write, error), t
 		if write.IsEmpty() {
 			continue
 		}
-		write.Samples, write.Labels, write.NoNewSeries, write.CheckIDs = a.samples, a.labels, noNewSeries, inCluster
+		write.Samples, write.Labels, write.NoNewSeries = a.samples, a.labels, noNewSeries
 		position, writeErr := t.layout.regions[i].Write(write, a.now)
 		if writeErr != nil {
 			err = writeErr

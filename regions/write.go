@@ -99,6 +99,9 @@ func (w *writeScratch) cut(l *layout, serving bool) {
 	w.sets, w.setEnds = w.sets[:0], w.setEnds[:0]
 	for i, s := range w.series {
 		place := &w.places[i]
+		if !serving { // an id given out here may not be durable, and another owner may have used it again
+			place.id, place.known = tsdb.UnknownID, false
+		}
 		var err error
 		if !place.known && s.From < s.To {
 			err = w.parseLabels(place, i)

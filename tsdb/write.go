@@ -27,8 +27,6 @@ type Write struct {
 	// from Entries to Rejected.
 	NoNewSeries bool
 	Rejected    []memstore.Entry
-	// CheckIDs says that ids may have been learned from an earlier owner of the region, which may have pruned them.
-	CheckIDs bool
 
 	// Resolved lists the entries whose ID the region set.
 	Resolved []memstore.Entry
@@ -108,7 +106,7 @@ func (r *Region) resolve(w *Write, entries []memstore.Entry) error {
 	index := r.view.index
 	for i := range entries {
 		e := &entries[i]
-		if e.ID != UnknownID && (!r.writer.pruned && !w.CheckIDs || index.Has(e.ID)) {
+		if e.ID != UnknownID && (!r.writer.pruned || index.Has(e.ID)) {
 			continue
 		}
 		set, err := w.Labels.LabelSet(e.Tag)

@@ -56,7 +56,8 @@ func (r *Relay) Close() (err error) {
 	return err
 }
 
-func (r *Relay) connect(address string) (conn *grpc.ClientConn, err error) {
+// Connect returns the connection to a server, which all calls share.
+func (r *Relay) Connect(address string) (conn *grpc.ClientConn, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.conns == nil {
@@ -72,7 +73,7 @@ func (r *Relay) connect(address string) (conn *grpc.ClientConn, err error) {
 
 // Send implements regions.Peers.
 func (r *Relay) Send(ctx context.Context, address string, request []byte) (io.Reader, error) {
-	conn, err := r.connect(address)
+	conn, err := r.Connect(address)
 	if err != nil {
 		return nil, err
 	}
