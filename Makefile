@@ -6,6 +6,8 @@ FUZZTIME ?= 30s
 # Flags for a benchmark scenario, such as ARGS='-hosts 120 -servers halite,victoria-metrics'.
 ARGS     ?=
 
+MODULES := $(dir $(wildcard go.mod */go.mod */*/go.mod */*/*/go.mod))
+
 LINT_VERSION := v2.15.0
 GOLANGCI     ?= $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)/golangci-lint
 
@@ -39,9 +41,8 @@ test-e2e: ## Install the peers and test the binary against them
 		for install in $(wildcard e2e/tools/*.sh); do $$install; done; \
 		$(GO) test -tags e2e -count=1 -timeout 15m ./e2e/...
 
-lint: $(GOLANGCI) ## Run golangci-lint on both modules
-	$(GOLANGCI) run ./...
-	cd bench && $(GOLANGCI) run ./...
+lint: $(GOLANGCI) ## Run golangci-lint on every module
+	set -e; for module in $(MODULES); do (cd $$module && $(GOLANGCI) run ./...); done
 
 $(GOLANGCI):
 	GOBIN=$(@D) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -87,10 +87,14 @@ type Request struct {
 	Step    time.Duration
 	Timeout time.Duration // shortens the Controller's if positive
 	Explain bool          // keep the plan
+	// NoTimeout is for a stream that lasts as long as its reader likes. It can still be killed.
+	NoTimeout bool
 	// Forwarded marks the part of another server's query. It has had its turn there,
 	// and takes none here: two servers' queries could else wait for each other.
 	Forwarded bool
 }
+
+const century = 100 * 365 * 24 * time.Hour
 
 // Start registers a query and waits for its turn. The context that it returns
 // carries the Query, and ends at the timeout or when the query is stopped.
@@ -98,6 +102,9 @@ type Request struct {
 func (c *Controller) Start(ctx context.Context, req Request) (context.Context, *Query, error) {
 	if req.Timeout <= 0 || req.Timeout > c.opts.Timeout {
 		req.Timeout = c.opts.Timeout
+	}
+	if req.NoTimeout || req.Forwarded { // the latter's context has the deadline of the whole query
+		req.Timeout = century
 	}
 	q := &Query{controller: c, request: req, arrived: time.Now(), finished: make(chan struct{})}
 	ctx, q.stopTimer = context.WithDeadlineCause(ctx, q.arrived.Add(req.Timeout), TimeoutError(req.Timeout))
