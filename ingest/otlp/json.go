@@ -75,7 +75,7 @@ func transcode(dst, text []byte) ([]byte, error) {
 		if err := t.message(requestSchema()); errors.Is(err, ingest.ErrTooLarge) {
 			return dst, ingest.ErrTooLarge
 		} else if err != nil {
-			return dst, fmt.Errorf("the body is not OTLP in JSON: %.600w", err)
+			return dst, fmt.Errorf("the body is not OTLP in JSON: %w", err)
 		}
 		if t.in.WhatIsNext(); errors.Is(t.in.Error, io.EOF) {
 			return t.out, nil

@@ -36,14 +36,17 @@ type naming struct {
 	labels  otlptranslator.LabelNamer
 }
 
-func newNaming(opts Options) (*naming, error) {
-	strategies := []otlptranslator.TranslationStrategyOption{
+func strategies() []otlptranslator.TranslationStrategyOption {
+	return []otlptranslator.TranslationStrategyOption{
 		otlptranslator.UnderscoreEscapingWithSuffixes, otlptranslator.UnderscoreEscapingWithoutSuffixes,
 		otlptranslator.NoUTF8EscapingWithSuffixes, otlptranslator.NoTranslation,
 	}
-	strategy := cmp.Or(opts.Strategy, strategies[0])
-	if !slices.Contains(strategies, strategy) {
-		return nil, fmt.Errorf("the translation strategy %q is not one of %v", strategy, strategies)
+}
+
+func newNaming(opts Options) (*naming, error) {
+	strategy := cmp.Or(opts.Strategy, otlptranslator.UnderscoreEscapingWithSuffixes)
+	if !slices.Contains(strategies(), strategy) {
+		return nil, fmt.Errorf("the translation strategy %q is not one of %v", strategy, strategies())
 	}
 	return &naming{opts, otlptranslator.NewMetricNamer("", strategy), otlptranslator.LabelNamer{
 		UTF8Allowed:                 !strategy.ShouldEscape(),
