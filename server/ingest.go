@@ -4,7 +4,7 @@ import "github.com/halitedb/halite/ingest/otlp"
 
 func mountIngest(m *mount) error {
 	m.reloads = append(m.reloads, m.sink.Reload)
-	receiver, err := otlp.NewReceiver(m.sink, otlp.Options{}, m.opts.Logger, m.registry)
+	receiver, err := otlp.NewReceiver(m.sink, m.opts.OTLP, m.opts.Logger, m.registry)
 	if err != nil {
 		return err
 	}
