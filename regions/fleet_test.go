@@ -72,11 +72,11 @@ func (m *member) regionIDs() (ids []uint64) {
 func (m *member) takeAll() *member {
 	require.NoError(m.t, m.RefreshCatalog(m.t.Context()))
 	for _, id := range m.regionIDs() {
-		if err := m.OpenRegion(m.t.Context(), id, anyone); errors.Is(err, regions.ErrNoRegion) {
+		err := m.OpenRegion(m.t.Context(), id, anyone)
+		if errors.Is(err, regions.ErrNoRegion) {
 			return m.takeAll()
-		} else {
-			require.NoError(m.t, err)
 		}
+		require.NoError(m.t, err)
 	}
 	return m
 }

@@ -2,13 +2,13 @@
 package buckettest
 
 import (
-	"maps"
 	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 	"sync"

@@ -55,7 +55,7 @@ func Open(address, endpoint string) (*Bucket, error) {
 	}
 	if prefix = strings.Trim(prefix, "/"); prefix != "" {
 		if !fs.ValidPath(prefix) || prefix == "." {
-			return nil, fmt.Errorf("the prefix %q has a part that is empty, . or ..", prefix)
+			return nil, fmt.Errorf("the prefix %q has a part that is empty or only dots", prefix)
 		}
 		prefix += "/"
 	}

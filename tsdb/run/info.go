@@ -1,9 +1,9 @@
 package run
 
 import (
-	"strings"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/sstable"
