@@ -21,7 +21,7 @@ func mountRows(m *mount) error {
 
 	checks := health.NewServer()
 	checks.SetServingStatus(desc.ServiceName, healthv1.HealthCheckResponse_SERVING)
-	m.service(&healthv1.Health_ServiceDesc, checks, map[string]access{"Check": public, "List": public, "Watch": public})
+	m.service(&healthv1.Health_ServiceDesc, checks, map[string]access{"Check": public, "List": public, "Watch": signedIn})
 	m.beforeDrain = append(m.beforeDrain, func(context.Context) { checks.Shutdown() })
 	return nil
 }
