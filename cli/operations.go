@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +11,8 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/halitedb/halite/cluster"
 	"github.com/halitedb/halite/query/promapi"
-	"github.com/halitedb/halite/regions"
 )
 
 type statusCommand struct {
@@ -22,7 +21,7 @@ type statusCommand struct {
 }
 
 func (c *statusCommand) Run(ctx context.Context, console console) error {
-	return report(ctx, console, c.serverFlags, c.reportFlags, call{path: "admin/status"}, func(s regions.Status) []grid {
+	return report(ctx, console, c.serverFlags, c.reportFlags, call{path: "admin/status"}, func(s cluster.Status) []grid {
 		writes, clock := "accepted", "trusted"
 		if s.ReadOnly != "" {
 			writes = "refused (read-only): " + s.ReadOnly
@@ -31,16 +30,25 @@ func (c *statusCommand) Run(ctx context.Context, console console) error {
 			clock = "in doubt: " + s.Clock
 		}
 		var g grid
+		if s.NoLease {
+			g.add("Etcd", "out of this server's reach: it serves no regions, and what follows may be old")
+		}
 		g.add("Writes", writes)
 		g.add("Clock", clock)
 		g.add("Tables", s.Tables)
 		g.add("Regions", s.Regions)
+		if s.UnservedRegions > 0 {
+			g.add("Unserved", fmt.Sprintf("%d of them: requests that need those wait, or get 503", s.UnservedRegions))
+		}
 		g.add("Series", s.Series)
 		g.add("Memory", fmt.Sprintf("%s of indexes and %s of MemStores, out of %s", size(s.IndexBytes), size(s.MemStoreBytes), size(s.MemoryBudget)))
 		g.add("Disk", fmt.Sprintf("%s in %d runs, and %s of WAL", size(s.RunBytes), s.Runs, size(s.WALBytes)))
 		g.add("Written", fmt.Sprintf("%s by flushes and %s by compactions, since the start", size(s.FlushedBytes), size(s.CompactedBytes)))
 		if !s.SizeFloor.IsZero() {
 			g.add("Size limit", "has removed the data before "+s.SizeFloor.Format(time.RFC3339))
+		}
+		if len(s.Servers) > 0 {
+			return []grid{g, serverGrid(s.Servers)}
 		}
 		return []grid{g}
 	})
@@ -98,40 +106,6 @@ func (c *deleteCommand) Run(ctx context.Context, console console) error {
 		form.Set("end", parameter(c.End.Time))
 	}
 	return c.act(ctx, console, call{method: http.MethodPost, path: "admin/tsdb/delete_series", table: c.Table, form: form}, "Deleted.")
-}
-
-type regionCommands struct {
-	List  listRegionsCommand `cmd:"" help:"List a table's regions."`
-	Split splitRegionCommand `cmd:"" help:"Halve a region, while writes and queries go on."`
-}
-
-type listRegionsCommand struct {
-	tableFlags
-	reportFlags
-}
-
-func (c *listRegionsCommand) Run(ctx context.Context, console console) error {
-	return report(ctx, console, c.serverFlags, c.reportFlags, call{path: "admin/regions", table: c.Table}, func(list []regions.RegionInfo) []grid {
-		return []grid{regionGrid(list)}
-	})
-}
-
-func regionGrid(list []regions.RegionInfo) grid {
-	g := grid{{"REGION", "SALTS", "SERIES", "RUNS", "DISK", "MEMSTORE", "INDEX", "STATE"}}
-	for _, r := range list {
-		g.add(r.ID, r.Span, r.Series, r.Runs, size(r.RunBytes), size(r.MemStoreBytes), size(r.IndexBytes), cmp.Or(r.Damage, "serving"))
-	}
-	return g
-}
-
-type splitRegionCommand struct {
-	ID uint64 `arg:"" help:"The region, as \"halite region list\" numbers it."`
-	tableFlags
-}
-
-func (c *splitRegionCommand) Run(ctx context.Context, console console) error {
-	split := call{method: http.MethodPost, path: fmt.Sprintf("admin/regions/%d/split", c.ID), table: c.Table}
-	return c.act(ctx, console, split, fmt.Sprintf("Split region %d.", c.ID))
 }
 
 type queriesCommands struct {

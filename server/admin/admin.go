@@ -1,13 +1,12 @@
 // Package admin is the HTTP API for operators: flushes, compactions, deletes,
-// tables and regions. It does no access control; package server guards it.
+// tables, regions and servers. It does no access control; package server guards it.
 package admin
 
 import (
 	"context"
-	"fmt"
 	"net/http"
-	"strconv"
 
+	"github.com/halitedb/halite/cluster"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/server/reply"
 )
@@ -18,22 +17,25 @@ type Route struct {
 	Handle  func(http.ResponseWriter, *http.Request, *regions.Table)
 }
 
-type api struct{ store *regions.Store }
+type api struct {
+	store   *regions.Store
+	cluster *cluster.Admin
+}
 
 // Routes returns the whole API.
-func Routes(store *regions.Store) []Route {
-	a := api{store}
-	confirmClock := func(context.Context) error { return store.ConfirmClock() }
+func Routes(store *regions.Store, all *cluster.Admin) []Route {
+	a := api{store, all}
 	return []Route{
 		{"GET /api/v1/admin/status", a.status},
-		{"POST /api/v1/admin/flush", action(store.Flush)},
-		{"POST /api/v1/admin/compact", action(store.Compact)},
-		{"POST /api/v1/admin/clock/confirm", action(confirmClock)},
+		{"GET /api/v1/admin/activity", a.activity},
+		{"POST /api/v1/admin/flush", action(all.Flush)},
+		{"POST /api/v1/admin/compact", action(all.Compact)},
+		{"POST /api/v1/admin/clock/confirm", action(all.ConfirmClock)},
 
 		{"POST /api/v1/admin/tsdb/delete_series", deleteSeries},
 		{"PUT /api/v1/admin/tsdb/delete_series", deleteSeries},
-		{"POST /api/v1/admin/tsdb/clean_tombstones", action(store.Compact)},
-		{"PUT /api/v1/admin/tsdb/clean_tombstones", action(store.Compact)},
+		{"POST /api/v1/admin/tsdb/clean_tombstones", action(all.Compact)},
+		{"PUT /api/v1/admin/tsdb/clean_tombstones", action(all.Compact)},
 
 		{"GET /api/v1/admin/tables", a.listTables},
 		{"POST /api/v1/admin/tables/{name}", a.createTable},
@@ -41,8 +43,15 @@ func Routes(store *regions.Store) []Route {
 		{"PATCH /api/v1/admin/tables/{name}", a.alterTable},
 		{"DELETE /api/v1/admin/tables/{name}", a.dropTable},
 
-		{"GET /api/v1/admin/regions", listRegions},
-		{"POST /api/v1/admin/regions/{id}/split", splitRegion},
+		{"GET /api/v1/admin/regions", a.listRegions},
+		{"POST /api/v1/admin/regions/{id}/split", onRegion(all.Split)},
+		{"POST /api/v1/admin/regions/{id}/move", a.moveRegion},
+		{"POST /api/v1/admin/regions/{id}/release", onRegion(all.Release)},
+
+		{"POST /api/v1/admin/drain", onServer(all.Drain)},
+		{"DELETE /api/v1/admin/drain", onServer(all.Undrain)},
+		{"POST /api/v1/admin/drain/{server}", onServer(all.Drain)},
+		{"DELETE /api/v1/admin/drain/{server}", onServer(all.Undrain)},
 	}
 }
 
@@ -51,19 +60,10 @@ func action(do func(context.Context) error) func(http.ResponseWriter, *http.Requ
 	return func(w http.ResponseWriter, r *http.Request, _ *regions.Table) { reply.Outcome(w, do(r.Context())) }
 }
 
-func (a api) status(w http.ResponseWriter, _ *http.Request, _ *regions.Table) {
-	reply.Data(w, a.store.Status())
+func (a api) status(w http.ResponseWriter, r *http.Request, _ *regions.Table) {
+	reply.Data(w, a.cluster.Status(r.Context()))
 }
 
-func listRegions(w http.ResponseWriter, _ *http.Request, table *regions.Table) {
-	reply.Data(w, table.Regions())
-}
-
-func splitRegion(w http.ResponseWriter, r *http.Request, table *regions.Table) {
-	id, err := strconv.ParseUint(r.PathValue("id"), 10, 64)
-	if err != nil {
-		reply.Error(w, http.StatusBadRequest, fmt.Errorf("region id %.64q is not a number", r.PathValue("id")))
-		return
-	}
-	reply.Outcome(w, table.Split(r.Context(), id))
+func (a api) activity(w http.ResponseWriter, r *http.Request, _ *regions.Table) {
+	reply.Data(w, a.cluster.Events(r.Context()))
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/halitedb/halite/cluster"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/server/reply"
 )
@@ -15,17 +16,16 @@ const maxSchemaBytes = 1 << 20
 
 // A Table is how the API describes one.
 type Table struct {
-	Name    string               `json:"name"`
-	Schema  regions.Schema       `json:"schema"`
-	Regions []regions.RegionInfo `json:"regions"`
+	Name    string           `json:"name"`
+	Schema  regions.Schema   `json:"schema"`
+	Regions []cluster.Region `json:"regions"`
 }
 
-func describe(t *regions.Table) Table { return Table{t.Name(), t.Schema(), t.Regions()} }
-
-func (a api) listTables(w http.ResponseWriter, _ *http.Request, _ *regions.Table) {
+func (a api) listTables(w http.ResponseWriter, r *http.Request, _ *regions.Table) {
 	var tables []Table
+	all := a.cluster.Regions(r.Context(), nil, false)
 	for _, t := range a.store.Tables() {
-		tables = append(tables, describe(t))
+		tables = append(tables, Table{t.Name(), t.Schema(), all[t.ID()]})
 	}
 	reply.Data(w, tables)
 }
@@ -36,7 +36,7 @@ func (a api) describeTable(w http.ResponseWriter, r *http.Request, _ *regions.Ta
 		reply.Outcome(w, err)
 		return
 	}
-	reply.Data(w, describe(t))
+	reply.Data(w, Table{t.Name(), t.Schema(), a.cluster.Regions(r.Context(), t, false)[t.ID()]})
 }
 
 func (a api) createTable(w http.ResponseWriter, r *http.Request, _ *regions.Table) {
@@ -45,7 +45,7 @@ func (a api) createTable(w http.ResponseWriter, r *http.Request, _ *regions.Tabl
 		reply.Error(w, http.StatusBadRequest, err)
 		return
 	}
-	reply.Outcome(w, a.store.CreateTable(r.PathValue("name"), p.alone))
+	a.changed(w, r, a.store.CreateTable(r.PathValue("name"), p.alone))
 }
 
 func (a api) alterTable(w http.ResponseWriter, r *http.Request, _ *regions.Table) {
@@ -54,11 +54,19 @@ func (a api) alterTable(w http.ResponseWriter, r *http.Request, _ *regions.Table
 		reply.Error(w, http.StatusBadRequest, err)
 		return
 	}
-	reply.Outcome(w, a.store.AlterTable(r.PathValue("name"), p.apply))
+	a.changed(w, r, a.store.AlterTable(r.PathValue("name"), p.apply))
 }
 
 func (a api) dropTable(w http.ResponseWriter, r *http.Request, _ *regions.Table) {
-	reply.Outcome(w, a.store.DropTable(r.PathValue("name")))
+	a.changed(w, r, a.store.DropTable(r.PathValue("name")))
+}
+
+// changed answers for a change to the catalog, once it holds on the other servers too.
+func (a api) changed(w http.ResponseWriter, r *http.Request, err error) {
+	if err == nil {
+		a.cluster.AnnounceCatalog(r.Context())
+	}
+	reply.Outcome(w, err)
 }
 
 // A patch is some members of a schema, in JSON.
