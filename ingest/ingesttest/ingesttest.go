@@ -33,6 +33,9 @@ type Node struct {
 // Start opens a store, which is closed when the test ends.
 func Start(t testing.TB, opts regions.Options) *Node {
 	n := &Node{t: t, opts: opts, disk: vfs.NewCrashableMem()}
+	if _, isBenchmark := t.(*testing.B); isBenchmark {
+		n.disk = vfs.NewMem() // the other copies a whole file at each sync
+	}
 	n.open()
 	t.Cleanup(func() { require.NoError(t, n.Store.Close()) })
 	return n
