@@ -101,12 +101,12 @@ func TestLabelTextStaysText(t *testing.T) {
 	s := newShell(t, server.Options{})
 	for i, want := range [][2]string{
 		{`=HYPERLINK("x")`, `'=HYPERLINK("x")`},
-		{" @SUM(A1)", "' @SUM(A1)"},
+		{" @SUM(A1)", `'" @SUM(A1)"`},
 		{"-1+A1", "'-1+A1"},
 		{"-0.5", "-0.5"},
 		{"+Inf", "+Inf"},
-		{"\t=1", `\t=1`},
-		{"é,\n\x1b[2J\u009b\u202e\x7f\U000e0001", `é,\n\x1b[2J\u009b\u202e\x7f\U000e0001`},
+		{"\t=1", `'"\t=1"`},
+		{"é,\n\x1b[2J\u009b\u202e\x7f\U000e0001", `'"é,\n\x1b[2J\u009b\u202e\x7f\U000e0001"`},
 	} {
 		text, metric := want[0], fmt.Sprint("m", i)
 		s.Write(fmt.Sprintf("%s{%q=%q}", metric, text, text), at(1, 1))

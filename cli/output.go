@@ -51,22 +51,6 @@ func writeTables(w io.Writer, grids ...grid) error {
 
 func writeCSV(w io.Writer, g grid) error { return csv.NewWriter(w).WriteAll(g) }
 
-// spreadsheetText makes a user's text safe as a CSV cell: on a terminal, and in
-// a spreadsheet, which would run a cell that starts like a formula.
-func spreadsheetText(text string) string {
-	text = escape(text, isUnprintable, goEscape)
-	trimmed := strings.TrimSpace(text)
-	if trimmed == "" || !strings.ContainsRune("=+-@", rune(trimmed[0])) || isDecimal(trimmed) || trimmed == "+Inf" || trimmed == "-Inf" {
-		return text
-	}
-	return "'" + text
-}
-
-func isDecimal(text string) bool {
-	_, err := strconv.ParseFloat(text, 64)
-	return err == nil && strings.Trim(text, "+-.0123456789eE") == ""
-}
-
 // writeJSON prints JSON text, indented, with the same meaning and nothing that a terminal would obey.
 func writeJSON(w io.Writer, text []byte) error {
 	var indented bytes.Buffer

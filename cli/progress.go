@@ -10,14 +10,18 @@ import (
 	"golang.org/x/term"
 )
 
-// logInterval is how often progress is printed where no bar can be redrawn.
-const logInterval = 10 * time.Second
+const (
+	// logInterval is how often progress is printed where no bar can be redrawn.
+	logInterval  = 10 * time.Second
+	unknownTotal = -1
+)
 
 // A progress shows how far a long job has come: as a bar on a terminal, and
 // elsewhere as a line now and then, which suits a log.
 type progress struct {
-	w    io.Writer
-	verb string
+	w      io.Writer
+	verb   string
+	ofTime bool // the job is measured in milliseconds of history, not in bytes
 
 	bar    *progressbar.ProgressBar
 	logged time.Time
@@ -28,13 +32,18 @@ func newProgress(w io.Writer, verb string) *progress {
 }
 
 func (p *progress) update(done, total int64) {
-	if f, ok := p.w.(*os.File); p.bar == nil && total > 0 && ok && term.IsTerminal(int(f.Fd())) {
+	if p.bar == nil && total != 0 && isTerminal(p.w) {
 		p.bar = progressbar.NewOptions64(total,
 			progressbar.OptionSetWriter(p.w),
 			progressbar.OptionSetDescription(p.verb),
-			progressbar.OptionShowBytes(true),
+			progressbar.OptionShowBytes(!p.ofTime),
 			progressbar.OptionUseIECUnits(true),
-			progressbar.OptionShowCount(),
+			progressbar.OptionSetSpinnerChangeInterval(0),
+			func(bar *progressbar.ProgressBar) {
+				if !p.ofTime {
+					progressbar.OptionShowCount()(bar)
+				}
+			},
 			progressbar.OptionFullWidth(),
 			progressbar.OptionThrottle(100*time.Millisecond),
 			progressbar.OptionSetRenderBlankState(true),
@@ -43,9 +52,26 @@ func (p *progress) update(done, total int64) {
 	}
 	if p.bar != nil {
 		_ = p.bar.Set64(done) // the job matters more than its display
-	} else if time.Since(p.logged) >= logInterval && total > 0 {
+	} else if time.Since(p.logged) >= logInterval && total != 0 {
 		p.logged = time.Now()
-		fmt.Fprintf(p.w, "%s: %s of %s (%d%%)\n", p.verb, size(done), size(total), 100*done/total)
+		fmt.Fprintf(p.w, "%s: %s\n", p.verb, p.spell(done, total))
+	}
+}
+
+func (p *progress) spell(done, total int64) string {
+	switch {
+	case total == unknownTotal:
+		return size(done).String()
+	case p.ofTime:
+		return fmt.Sprintf("%d%%", 100*done/total)
+	}
+	return fmt.Sprintf("%s of %s (%d%%)", size(done), size(total), 100*done/total)
+}
+
+// clear makes way for a line of text. The next update draws the bar below that.
+func (p *progress) clear() {
+	if p.bar != nil {
+		_ = p.bar.Clear()
 	}
 }
 
@@ -54,4 +80,19 @@ func (p *progress) end() {
 	if p.bar != nil {
 		_ = p.bar.Finish()
 	}
+}
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// terminalWidth returns the columns of w, or the usual number if that is no terminal.
+func terminalWidth(w io.Writer) int {
+	if f, ok := w.(*os.File); ok {
+		if width, _, err := term.GetSize(int(f.Fd())); err == nil && width > 0 {
+			return width
+		}
+	}
+	return 100
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -24,18 +25,19 @@ type queryCommand struct {
 	Start *instant `xor:"start" placeholder:"TIME" help:"Evaluate over a range that starts at this time."`
 	Since duration `xor:"start" placeholder:"DURATION" help:"Evaluate over a range of this length, such as 2h."`
 	End   *instant `xor:"end" placeholder:"TIME" help:"The end of the range (default: now)."`
-	Step  duration `placeholder:"DURATION" help:"The time between a range's points (default: a sixtieth of it, in whole seconds)."`
+	Step  duration `placeholder:"DURATION" help:"The time between a range's points (default: a sixtieth of it, or a column of the chart)."`
 
-	Format  string `short:"o" enum:"table,json,csv" default:"table" placeholder:"FORMAT" help:"One of table, json and csv (default: ${default})."`
+	Format  string `short:"o" enum:"chart,table,json,csv," default:"" placeholder:"FORMAT" help:"One of chart, table, json and csv (default: a chart for a range on a terminal, or else a table)."`
 	Explain bool   `help:"Also show the plan, what was read and the time of each stage, on standard error."`
 }
 
 func (*queryCommand) Help() string {
-	return `A time is written as 2026-03-01T12:00:00Z, 2026-03-01 (in UTC) or seconds since 1970.
+	return timeHelp + `
 
 Examples:
 
     halite query 'up'
+    halite query 'node_load1' --since 2h
     halite query 'sum by (job) (rate(http_requests_total[5m]))' --since 2h --step 5m -o csv
     halite query 'max_over_time(up[1d])' --explain`
 }
@@ -46,10 +48,25 @@ func (c *queryCommand) Validate() error {
 	if !c.isRange() && (c.End != nil || c.Step != 0) {
 		return errors.New("--end and --step belong to a range: add --start or --since")
 	}
+	if !c.isRange() && c.Format == "chart" {
+		return errors.New("a chart needs a range: add --start or --since")
+	}
 	return nil
 }
 
-func (c *queryCommand) call(now time.Time) call {
+// frame returns the range to evaluate over, in the room that w has for a chart.
+func (c *queryCommand) frame(w io.Writer, now time.Time) chart {
+	f, steps := newChart(w), defaultSteps
+	if c.Format == "chart" {
+		steps = f.columns
+	}
+	f.end = cmp.Or(c.End, &instant{now}).Time
+	f.start = cmp.Or(c.Start, &instant{f.end.Add(-time.Duration(c.Since))}).Time
+	f.step = cmp.Or(time.Duration(c.Step), max(time.Second, (f.end.Sub(f.start)/time.Duration(steps)).Round(time.Second)))
+	return f
+}
+
+func (c *queryCommand) call(frame chart) call {
 	path, form := "query", url.Values{"query": {c.Expression}}
 	if c.Explain {
 		form.Set("stats", "all")
@@ -58,19 +75,20 @@ func (c *queryCommand) call(now time.Time) call {
 		form.Set("time", parameter(c.Time.Time))
 	}
 	if c.isRange() {
-		end := cmp.Or(c.End, &instant{now}).Time
-		start := cmp.Or(c.Start, &instant{end.Add(-time.Duration(c.Since))}).Time
-		step := cmp.Or(time.Duration(c.Step), max(time.Second, (end.Sub(start)/defaultSteps).Round(time.Second)))
 		path = "query_range"
-		form.Set("start", parameter(start))
-		form.Set("end", parameter(end))
-		form.Set("step", model.Duration(step).String())
+		form.Set("start", parameter(frame.start))
+		form.Set("end", parameter(frame.end))
+		form.Set("step", model.Duration(frame.step).String())
 	}
 	return call{method: http.MethodPost, path: path, table: c.Table, form: form}
 }
 
 func (c *queryCommand) Run(ctx context.Context, console console) error {
-	body, err := c.fetch(ctx, c.call(time.Now()))
+	if c.Format == "" && c.isRange() && isTerminal(console.out) {
+		c.Format = "chart"
+	}
+	frame := c.frame(console.out, time.Now())
+	body, err := c.fetch(ctx, c.call(frame))
 	if err != nil {
 		return err
 	}
@@ -81,7 +99,7 @@ func (c *queryCommand) Run(ctx context.Context, console console) error {
 	if c.Format == "json" {
 		err = writeJSON(console.out, body)
 	} else {
-		err = c.writeResult(console, answer.Data)
+		err = c.writeResult(console, answer.Data, frame)
 	}
 	if err != nil {
 		return err
@@ -96,7 +114,7 @@ func (c *queryCommand) Run(ctx context.Context, console console) error {
 	return nil
 }
 
-func (c *queryCommand) writeResult(console console, data queryData) error {
+func (c *queryCommand) writeResult(console console, data queryData, frame chart) error {
 	result, err := data.series()
 	switch {
 	case err != nil:
@@ -106,6 +124,8 @@ func (c *queryCommand) writeResult(console console, data queryData) error {
 	case len(result) == 0:
 		fmt.Fprintln(console.err, "No series match.")
 		return nil
+	case c.Format == "chart":
+		return frame.draw(console.out, result)
 	}
 	return writeTables(console.out, tableOf(result))
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"github.com/halitedb/halite/query/export"
+	"github.com/halitedb/halite/query/export/cell"
 	"github.com/halitedb/halite/query/promapi"
 )
 
@@ -100,30 +102,23 @@ func tableOf(result []series) grid {
 	return g
 }
 
+// spreadsheetText makes a user's text safe as a CSV cell.
+func spreadsheetText(text string) string { return cell.Encode(text) }
+
 // csvOf has a row for each point, and a column for each label.
 func csvOf(result []series) grid {
-	seen := map[model.LabelName]bool{}
+	seen := map[string]bool{}
 	for _, s := range result {
 		for name := range s.metric {
-			seen[name] = true
+			seen[string(name)] = true
 		}
 	}
 	names := slices.Sorted(maps.Keys(seen))
-	var heading []string
-	for _, name := range names {
-		heading = append(heading, spreadsheetText(string(name)))
-	}
-	for _, own := range []model.LabelName{"time", "value"} {
-		for seen[own] {
-			own += "_"
-		}
-		heading = append(heading, string(own))
-	}
-	g := grid{heading}
+	g := grid{export.CSVHeading(names)}
 	for _, s := range result {
 		cells := make([]string, len(names))
 		for i, name := range names {
-			cells[i] = spreadsheetText(string(s.metric[name]))
+			cells[i] = spreadsheetText(string(s.metric[model.LabelName(name)]))
 		}
 		for _, p := range s.points {
 			if p.isText {
