@@ -26,7 +26,7 @@ import (
 type serveCommand struct {
 	DataDir        string     `env:"HALITE_DATA_DIR" default:"halite-data" placeholder:"DIR" help:"Where the data is kept (default: ${default})."`
 	Listen         string     `env:"HALITE_LISTEN" default:"127.0.0.1:4242" placeholder:"HOST:PORT" help:"The address to serve on (default: ${default})."`
-	AllowAnonymous bool       `env:"HALITE_ALLOW_ANONYMOUS" help:"Let anyone who can reach the port read and write. Needed to listen beyond loopback; admin calls stay local."`
+	AllowAnonymous bool       `env:"HALITE_ALLOW_ANONYMOUS" help:"Let anyone who can reach the port read and write. Listening beyond loopback needs this or --auth-file. Admin calls stay local."`
 	SelfMonitor    bool       `env:"HALITE_SELF_MONITOR" help:"Store the server's own metrics in the default table."`
 	Retention      age        `env:"HALITE_RETENTION" placeholder:"DURATION" help:"Delete samples older than this, such as 90d, in tables that set no retention (default: keep them forever)."`
 	RetentionSize  size       `env:"HALITE_RETENTION_SIZE" placeholder:"SIZE" help:"Delete the oldest data when there is more than this, such as 500GB (default: no limit)."`
@@ -75,6 +75,7 @@ func serveDefaults() kong.Vars {
 		"compactionRate":      size(regions.DefaultCompactionRate).String(),
 		"splitSize":           size(regions.DefaultSplitSize).String(),
 		"splitRate":           strconv.Itoa(regions.DefaultSplitRate),
+		"maxConnections":      strconv.Itoa(server.DefaultMaxConnections),
 		"readTimeout":         model.Duration(server.DefaultReadTimeout).String(),
 		"queryTimeout":        model.Duration(control.DefaultTimeout).String(),
 		"replyTimeout":        model.Duration(promapi.DefaultStallTimeout).String(),
@@ -99,6 +100,7 @@ func (c *serveCommand) Run(ctx context.Context, console console) error {
 	if err != nil {
 		return err
 	}
+	defer reloadAtHangUp(s)()
 	keepFilesPrivate()
 	shares.GovernCollector()
 	addSpareThreads()

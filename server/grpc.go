@@ -2,15 +2,32 @@ package server
 
 import (
 	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"runtime/debug"
+	"slices"
+	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	_ "google.golang.org/grpc/encoding/gzip" // what OpenTelemetry's exporters send by default
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
+	grpcpeer "google.golang.org/grpc/peer"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
 
 	"github.com/halitedb/halite/ingest"
-	"github.com/halitedb/halite/regions"
+)
+
+const (
+	maxStreams   = 1024            // on one connection
+	shortestPing = 5 * time.Second // half of the least that gRPC's clients can be set to
 )
 
 // A service is a gRPC service, and the access that each of its methods needs, by short name.
@@ -20,24 +37,173 @@ type service struct {
 	needs map[string]access
 }
 
-func newGRPCServer(services []service) *grpc.Server {
-	s := grpc.NewServer(grpc.MaxRecvMsgSize(ingest.MaxBodyBytes), grpc.WaitForHandlers(true))
-	for _, svc := range services {
-		s.RegisterService(svc.desc, svc.impl)
-	}
-	reflection.Register(s)
-	return s
+// An rpcServer is the gRPC side of the port.
+type rpcServer struct {
+	*grpc.Server
+	guard       *guard
+	needs       map[string]access // by full name
+	readTimeout time.Duration
+	durations   *prometheus.HistogramVec
 }
 
-// tableOf returns the table that a gRPC call is addressed to. Its error is a gRPC status.
-func (m *mount) tableOf(ctx context.Context) (*regions.Table, error) {
-	name := regions.DefaultTable
-	if names := metadata.ValueFromIncomingContext(ctx, tableHeader); len(names) > 0 && names[0] != "" {
-		name = names[0]
+func (s *Server) newRPCServer(services []service) (*rpcServer, error) {
+	r := &rpcServer{guard: s.guard, readTimeout: s.opts.ReadTimeout, needs: map[string]access{
+		"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo":      signedIn,
+		"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo": signedIn,
+	}}
+	r.durations = newDurations(s.registry, "halite_grpc_request_duration_seconds", "Time taken to answer gRPC calls, by method and status.", "method")
+	r.Server = grpc.NewServer(
+		grpc.Creds(portCredentials{insecure.NewCredentials()}),
+		grpc.InTapHandle(makeCancellable),
+		grpc.WaitForHandlers(true),
+		grpc.MaxRecvMsgSize(ingest.MaxBodyBytes),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
+		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout, Time: time.Minute, Timeout: handshakeTimeout}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: shortestPing, PermitWithoutStream: true}),
+	)
+	reflection.Register(r)
+	for _, svc := range services {
+		r.RegisterService(svc.desc, svc.impl)
+		for method, need := range svc.needs {
+			r.needs["/"+svc.desc.ServiceName+"/"+method] = need
+		}
 	}
-	table, err := m.store.Table(name)
-	if err != nil {
-		return nil, status.Error(codes.NotFound, err.Error())
+	for name, info := range r.GetServiceInfo() {
+		for _, method := range info.Methods {
+			if _, declared := r.needs["/"+name+"/"+method.Name]; !declared {
+				r.Stop()
+				return nil, fmt.Errorf("the gRPC method %s/%s declares no access", name, method.Name)
+			}
+		}
 	}
-	return table, nil
+	return r, nil
 }
+
+// RegisterService puts each method behind the guard. Unary ones are served as streams, which is the same
+// on the wire: gRPC would otherwise read, inflate and decode a stranger's message before it could be refused.
+func (r *rpcServer) RegisterService(desc *grpc.ServiceDesc, impl any) {
+	guarded := *desc
+	guarded.Methods, guarded.Streams = nil, slices.Clone(desc.Streams)
+	for _, method := range desc.Methods {
+		guarded.Streams = append(guarded.Streams, grpc.StreamDesc{StreamName: method.MethodName, Handler: func(impl any, stream grpc.ServerStream) error {
+			answer, err := method.Handler(impl, stream.Context(), stream.RecvMsg, nil)
+			if err != nil {
+				return err
+			}
+			return stream.SendMsg(answer)
+		}})
+	}
+	for i, method := range guarded.Streams {
+		name := "/" + desc.ServiceName + "/" + method.StreamName
+		guarded.Streams[i].Handler = func(impl any, stream grpc.ServerStream) error { return r.serve(name, method, impl, stream) }
+	}
+	r.Server.RegisterService(&guarded, impl)
+}
+
+func (r *rpcServer) serve(name string, method grpc.StreamDesc, impl any, stream grpc.ServerStream) (err error) {
+	began, ctx := time.Now(), stream.Context()
+	a := &admission{call: call{what: name, need: r.needs[name]}}
+	defer func() {
+		if cause := recover(); cause != nil {
+			r.guard.logger.Error("gRPC call panicked", "method", a.what, "cause", cause, "stack", string(debug.Stack()))
+			err = status.Error(codes.Internal, "unexpected error: the server's log has the cause")
+		}
+		code := status.Code(err).String()
+		r.durations.WithLabelValues(a.what, code).Observe(time.Since(began).Seconds())
+		if a.who != nil && a.need.isAudited() {
+			r.guard.audit(&a.call, a.who, "status", code)
+		}
+	}()
+
+	if a.need == public {
+		return method.Handler(impl, deafStream{stream})
+	}
+	from, _ := grpcpeer.FromContext(ctx)
+	conn := from.AuthInfo.(connInfo).conn
+	a.address, a.certificate, a.header = from.Addr.String(), conn.certificate, headerOf(ctx)
+	a.host = a.header.Get(":authority")
+	if a.table, err = addressedTable("", a.header.Values(tableHeader)); err != nil {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	guarded := &guardedStream{ServerStream: stream, ctx: context.WithValue(ctx, admissionKey{}, a)}
+	guarded.pass = pass{r.guard, r.guard.policy.get(), func() error {
+		_, err := r.guard.check(ctx, &a.call)
+		return refusalToGRPC(err)
+	}}
+	if !method.ClientStreams {
+		guarded.readTimeout = r.readTimeout
+	}
+	if a.who, err = r.guard.check(ctx, &a.call); err != nil {
+		return refusalToGRPC(err)
+	}
+	conn.vouch()
+	return method.Handler(impl, guarded)
+}
+
+func headerOf(ctx context.Context) http.Header {
+	fields, _ := metadata.FromIncomingContext(ctx)
+	header := make(http.Header, len(fields))
+	for name, values := range fields {
+		header[http.CanonicalHeaderKey(name)] = values
+	}
+	return header
+}
+
+func refusalToGRPC(err error) error {
+	if err == nil {
+		return nil
+	}
+	return status.Error(map[int]codes.Code{
+		http.StatusUnauthorized:       codes.Unauthenticated,
+		http.StatusForbidden:          codes.PermissionDenied,
+		http.StatusServiceUnavailable: codes.Unavailable,
+	}[refusalStatus(err)], err.Error())
+}
+
+// A guardedStream takes messages only while its caller has the right.
+type guardedStream struct {
+	grpc.ServerStream
+	ctx         context.Context
+	pass        pass
+	readTimeout time.Duration // 0 if the client may send many messages, at its own pace
+}
+
+func (s *guardedStream) Context() context.Context { return s.ctx }
+
+func (s *guardedStream) RecvMsg(message any) error {
+	if s.readTimeout > 0 {
+		defer time.AfterFunc(s.readTimeout, s.ctx.Value(cancelKey{}).(context.CancelFunc)).Stop()
+	}
+	if err := s.ServerStream.RecvMsg(message); err != nil {
+		return err
+	}
+	return s.pass.renew()
+}
+
+// A deafStream leaves the request empty: anyone may call a public method, and its message could be of any size.
+type deafStream struct{ grpc.ServerStream }
+
+func (deafStream) RecvMsg(any) error { return nil }
+
+type cancelKey struct{}
+
+// makeCancellable gives the server a way to end a wait for a message. The context ends with its stream in any case.
+func makeCancellable(ctx context.Context, _ *tap.Info) (context.Context, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	return context.WithValue(ctx, cancelKey{}, cancel), nil
+}
+
+// portCredentials shake no hands, as the port has. They let a call find its connection.
+type portCredentials struct {
+	credentials.TransportCredentials
+}
+
+func (portCredentials) ServerHandshake(c net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	return c, connInfo{c.(*conn)}, nil
+}
+
+type connInfo struct{ conn *conn }
+
+func (connInfo) AuthType() string { return "halite" }

@@ -1,84 +1,224 @@
 package server
 
 import (
-	"bufio"
+	"container/list"
+	"context"
+	"crypto/tls"
 	"errors"
+	"io"
+	"log/slog"
 	"net"
 	"sync"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
 )
 
-// A port sorts the connections of one listener by their first bytes.
+// DefaultMaxConnections is how many connections the port holds at once.
+const DefaultMaxConnections = 10_000
+
+const plainTextRefusal = "HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\n\r\nThis port takes only TLS: use https://.\n"
+
+// A port accepts the connections of one listener, and sorts them by protocol.
+//
+// It holds a limited number. A connection is a stranger until the guard has
+// accepted a call on it, and when the port is full the oldest stranger makes
+// room. So those without credentials cannot lock out those who have them.
 type port struct {
 	listener          net.Listener
+	tls               *tls.Config // nil for plain text
+	limit             int
 	http, grpc, lines *queue
+
+	logger  *slog.Logger
+	logs    rate.Sometimes
+	dropped *prometheus.CounterVec
+
+	mu struct {
+		sync.Mutex
+		conns     map[*conn]struct{}
+		strangers list.List // of *conn, oldest first
+	}
 }
 
-func newPort(listener net.Listener) *port {
-	return &port{listener, newQueue(listener), newQueue(listener), newQueue(listener)}
+func newPort(listener net.Listener, config *tls.Config, limit int, logger *slog.Logger, registerer prometheus.Registerer) *port {
+	p := &port{
+		listener: listener, tls: config, limit: limit, logger: logger, logs: rate.Sometimes{First: 10, Interval: time.Second},
+		http: newQueue(listener), grpc: newQueue(listener), lines: newQueue(listener),
+	}
+	p.mu.conns = map[*conn]struct{}{}
+	p.dropped = promauto.With(registerer).NewCounterVec(prometheus.CounterOpts{
+		Name: "halite_connections_dropped_total", Help: "Connections that the port closed or could not accept, by reason.",
+	}, []string{"reason"})
+	promauto.With(registerer).NewGaugeFunc(prometheus.GaugeOpts{Name: "halite_connections", Help: "Open connections."}, func() float64 {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return float64(len(p.mu.conns))
+	})
+	return p
 }
 
-// serve accepts connections until the listener is closed.
-func (p *port) serve() error {
-	for {
-		conn, err := p.listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return nil
-		} else if err != nil {
-			return err
+// serve accepts connections until ctx ends. It then closes the listener, the queues and every connection.
+func (p *port) serve(ctx context.Context) {
+	var sorting sync.WaitGroup
+	sorting.Go(func() {
+		<-ctx.Done()
+		_ = p.listener.Close()
+	})
+	const shortestPause, longestPause = 5 * time.Millisecond, time.Second
+	for pause := shortestPause; ctx.Err() == nil; {
+		socket, err := p.listener.Accept()
+		if err == nil {
+			pause = shortestPause
+			if c := p.admit(socket); c != nil {
+				sorting.Go(func() { p.sort(c) })
+			}
+		} else if ctx.Err() == nil { // out of descriptors or memory, which passes
+			p.report("accept", p.listener.Addr(), err)
+			select {
+			case <-time.After(pause):
+			case <-ctx.Done():
+			}
+			pause = min(2*pause, longestPause)
 		}
-		go p.sort(conn)
+	}
+	_, _, _ = p.http.Close(), p.grpc.Close(), p.lines.Close()
+	p.hangUp()
+	sorting.Wait()
+}
+
+var errFull = errors.New("the server holds as many connections as --max-connections allows")
+
+// admit returns nil, having closed the socket, if there is no room.
+func (p *port) admit(socket net.Conn) *conn {
+	c := &conn{Conn: socket, socket: socket, port: p}
+	var leaving *conn
+	p.mu.Lock()
+	p.mu.conns[c], c.stranger = struct{}{}, p.mu.strangers.PushBack(c)
+	if len(p.mu.conns) > p.limit {
+		leaving = p.mu.strangers.Front().Value.(*conn)
+	}
+	p.mu.Unlock()
+
+	if leaving != nil {
+		p.report("full", leaving.socket.RemoteAddr(), errFull)
+		p.forget(leaving)
+		_ = leaving.socket.Close()
+	}
+	if leaving == c {
+		return nil
+	}
+	return c
+}
+
+// keep makes c a stranger no more.
+func (p *port) keep(c *conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.mu.strangers.Remove(c.stranger)
+}
+
+func (p *port) forget(c *conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.mu.strangers.Remove(c.stranger)
+	delete(p.mu.conns, c)
+}
+
+// hangUp breaks every connection that is open now.
+func (p *port) hangUp() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for c := range p.mu.conns {
+		_ = c.socket.Close()
 	}
 }
 
-func (p *port) sort(conn net.Conn) {
-	peeked := &peekedConn{conn, bufio.NewReaderSize(conn, 16)}
-	_ = conn.SetReadDeadline(time.Now().Add(idleTimeout))
-	start, err := peeked.reader.Peek(3)
-	_ = conn.SetReadDeadline(time.Time{})
-	switch {
-	case err != nil:
-		_ = conn.Close()
-	case string(start) == "PRI": // the preface of HTTP/2
-		p.grpc.offer(peeked)
-	case 'A' <= start[0] && start[0] <= 'Z':
-		p.http.offer(peeked)
+func (p *port) report(reason string, from net.Addr, err error) {
+	p.dropped.WithLabelValues(reason).Inc()
+	p.logs.Do(func() { p.logger.Warn("dropped a connection", "reason", reason, "address", from.String(), "err", err) })
+}
+
+// sort hands c to its protocol, or closes it.
+func (p *port) sort(c *conn) {
+	if p.tls != nil && !p.handshake(c) {
+		_ = c.Close()
+		return
+	}
+	// A collector may connect long before it has a line to send.
+	_ = c.SetDeadline(time.Now().Add(idleTimeout))
+	spoken := c.sniff()
+	_ = c.SetDeadline(time.Time{})
+	switch spoken {
+	case speaksHTTP:
+		p.http.offer(c, nil)
+	case speaksGRPC: // waits while the store opens, but not for longer than its client would
+		p.grpc.offer(c, time.After(handshakeTimeout))
+	case speaksLines: // waits for good, as its client will not send those lines again
+		p.lines.offer(c, nil)
 	default:
-		p.lines.offer(peeked)
+		if len(c.ahead) > 0 {
+			p.report("protocol", c.RemoteAddr(), errors.New("it began with neither HTTP, gRPC nor a line of text; TLS needs --tls-cert-file"))
+		}
+		_ = c.Close()
 	}
 }
 
-type peekedConn struct {
-	net.Conn
-	reader *bufio.Reader
+func (p *port) handshake(c *conn) bool {
+	_ = c.SetDeadline(time.Now().Add(handshakeTimeout))
+	secured := tls.Server(c.socket, p.tls)
+	if err := secured.Handshake(); err != nil {
+		if !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) { // a probe of the port, or our own doing
+			p.report("tls", c.RemoteAddr(), err)
+		}
+		if header, ok := errors.AsType[tls.RecordHeaderError](err); ok && header.Conn != nil {
+			sayLast(c, plainTextRefusal)
+		}
+		return false
+	}
+	c.Conn = secured
+	if chains := secured.ConnectionState().VerifiedChains; len(chains) > 0 {
+		c.certificate = chains[0][0]
+	}
+	return true
 }
 
-func (c *peekedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
+// sayLast sends a parting text. To close with input unread would reset the connection, and could lose it.
+func sayLast(c *conn, text string) {
+	_ = c.SetDeadline(time.Now().Add(lingerTimeout))
+	if _, err := io.WriteString(c, text); err == nil && c.CloseWrite() == nil {
+		_, _ = io.Copy(io.Discard, c)
+	}
+}
 
 // A queue is the net.Listener of one protocol.
 type queue struct {
 	addr   net.Addr
-	conns  chan net.Conn
+	conns  chan *conn
 	closed chan struct{}
 	once   sync.Once
 }
 
 func newQueue(of net.Listener) *queue {
-	return &queue{addr: of.Addr(), conns: make(chan net.Conn), closed: make(chan struct{})}
+	return &queue{addr: of.Addr(), conns: make(chan *conn), closed: make(chan struct{})}
 }
 
-func (q *queue) offer(conn net.Conn) {
+func (q *queue) offer(c *conn, giveUp <-chan time.Time) {
 	select {
-	case q.conns <- conn:
+	case q.conns <- c:
+		return
 	case <-q.closed:
-		_ = conn.Close()
+	case <-giveUp:
 	}
+	_ = c.Close()
 }
 
 func (q *queue) Accept() (net.Conn, error) {
 	select {
-	case conn := <-q.conns:
-		return conn, nil
+	case c := <-q.conns:
+		return c, nil
 	case <-q.closed:
 		return nil, net.ErrClosed
 	}

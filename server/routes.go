@@ -1,13 +1,14 @@
 package server
 
 import (
-	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/pprof"
 	"strings"
 
+	"github.com/felixge/httpsnoop"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -32,14 +33,15 @@ type route struct {
 func (s *Server) processRoutes() []route {
 	metrics := promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{OfferedCompressions: []promhttp.Compression{promhttp.Identity}})
 	return []route{
-		{"GET /{$}", read, s.home},
+		{"GET /{$}", public, say(home)},
 		{"GET /-/healthy", public, say("Halite is healthy.\n")},
-		{"GET /metrics", read, metrics.ServeHTTP},
-		{"GET /debug/pprof/", administer, pprof.Index},
-		{"GET /debug/pprof/profile", administer, pprof.Profile},
-		{"GET /debug/pprof/symbol", administer, pprof.Symbol},
-		{"POST /debug/pprof/symbol", administer, pprof.Symbol},
-		{"GET /debug/pprof/trace", administer, pprof.Trace},
+		{"POST /-/reload", operate, func(w http.ResponseWriter, _ *http.Request) { reply.Outcome(w, s.Reload()) }},
+		{"GET /metrics", monitor, metrics.ServeHTTP},
+		{"GET /debug/pprof/", operate, pprof.Index},
+		{"GET /debug/pprof/profile", operate, pprof.Profile},
+		{"GET /debug/pprof/symbol", operate, pprof.Symbol},
+		{"POST /debug/pprof/symbol", operate, pprof.Symbol},
+		{"GET /debug/pprof/trace", operate, pprof.Trace},
 	}
 }
 
@@ -50,42 +52,20 @@ func say(text string) http.HandlerFunc {
 	}
 }
 
-func (s *Server) home(w http.ResponseWriter, r *http.Request) {
-	say(fmt.Sprintf(`Halite %s, a time-series database.
+const home = `Halite, a time-series database.
 
 Write   POST /api/v1/write          Prometheus remote write 1.0 and 2.0
 Query   GET  /api/v1/query?query=up Prometheus' HTTP API; give Grafana this server's address
 Watch   GET  /metrics, /-/ready, /-/healthy
 
-Put /t/NAME before a path, or send the header %s, to use a table other than %q.
+Put /t/NAME before a path, or send the header ` + tableHeader + `, to use a table other than "` + regions.DefaultTable + `".
 "halite --help" lists the commands.
-`, s.opts.Version, tableHeader, regions.DefaultTable))(w, r)
-}
+`
 
-func onTable(store *regions.Store, handle func(http.ResponseWriter, *http.Request, *regions.Table)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		name := r.PathValue("table")
-		for _, other := range r.Header.Values(tableHeader) {
-			if name = cmp.Or(name, other); other != "" && other != name {
-				reply.Error(w, http.StatusBadRequest, fmt.Errorf("the request names two tables, %.64q and %.64q", name, other))
-				return
-			}
-		}
-		table, err := store.Table(cmp.Or(name, regions.DefaultTable))
-		if err != nil {
-			reply.Outcome(w, err)
-			return
-		}
-		handle(w, r, table)
-	}
-}
-
-func newRequestDurations(registerer prometheus.Registerer) *prometheus.HistogramVec {
+func newDurations(registerer prometheus.Registerer, name, help, by string) *prometheus.HistogramVec {
 	return promauto.With(registerer).NewHistogramVec(prometheus.HistogramOpts{
-		Name:    "halite_http_request_duration_seconds",
-		Help:    "Time taken to answer HTTP requests, by route and status.",
-		Buckets: []float64{.001, .005, .025, .1, .5, 2.5, 10, 60},
-	}, []string{"route", "code"})
+		Name: name, Help: help, Buckets: []float64{.001, .005, .025, .1, .5, 2.5, 10, 60},
+	}, []string{by, "code"})
 }
 
 // register puts routes behind the guard. Nothing reaches the mux in any other way.
@@ -99,15 +79,71 @@ func (s *Server) register(mux *http.ServeMux, routes []route) {
 	}
 }
 
+type connKey struct{}
+
 func (s *Server) guarded(rt route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if err := (guard{s.opts.AllowAnonymous}).check(r, rt.need); err != nil {
-			reply.Error(w, http.StatusForbidden, err)
+		// No reply is to be run as a script, or shown in another page's frame to catch clicks.
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("X-Frame-Options", "DENY")
+		if rt.need == public {
+			rt.handle(w, r)
 			return
 		}
-		if rt.need == administer && r.Method != http.MethodGet {
-			s.opts.Logger.Info("admin call", "method", r.Method, "url", r.URL.RequestURI(), "peer", r.RemoteAddr)
+		table, err := addressedTable(r.PathValue("table"), r.Header.Values(tableHeader))
+		if err != nil {
+			reply.Error(w, http.StatusBadRequest, err)
+			return
 		}
-		rt.handle(w, r)
+		if rt.need == administerNamed {
+			table = r.PathValue("name")
+		}
+		conn := r.Context().Value(connKey{}).(*conn)
+		a := &admission{call: call{
+			what: rt.pattern, need: rt.need, table: table, changesByGET: rt.need == write && isGET(r),
+			address: r.RemoteAddr, certificate: conn.certificate, host: r.Host, header: r.Header,
+		}}
+		if a.who, err = s.guard.check(r.Context(), &a.call); err != nil {
+			refuse(w, r, err)
+			return
+		}
+		conn.vouch()
+		r = r.WithContext(context.WithValue(r.Context(), admissionKey{}, a))
+		if !rt.need.isAudited() {
+			rt.handle(w, r)
+			return
+		}
+		outcome := httpsnoop.Metrics{Code: http.StatusOK}
+		defer func() { s.guard.audit(&a.call, a.who, "target", auditedTarget(r), "status", outcome.Code) }()
+		outcome.CaptureMetrics(w, func(w http.ResponseWriter) { rt.handle(w, r) })
 	}
+}
+
+func isGET(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
+
+func refuse(w http.ResponseWriter, r *http.Request, err error) {
+	status := refusalStatus(err)
+	if status == http.StatusUnauthorized {
+		w.Header().Add("WWW-Authenticate", `Bearer realm="halite"`)
+		// A browser would put its own dialog over the UI's form, and then send the password for any page.
+		if !isBrowser(r.Header) {
+			w.Header().Add("WWW-Authenticate", `Basic realm="halite", charset="UTF-8"`)
+		}
+	}
+	reply.Error(w, status, err)
+}
+
+// auditedTarget returns the path, and the parameters that say what is deleted. Others might hold a secret.
+func auditedTarget(r *http.Request) string {
+	given := r.Form
+	if given == nil {
+		given = r.URL.Query()
+	}
+	words := []string{r.URL.Path}
+	for _, name := range []string{"match[]", "m", "start", "end"} {
+		for _, value := range given[name] {
+			words = append(words, name+"="+value)
+		}
+	}
+	return fmt.Sprintf("%.4096s", strings.Join(words, " "))
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/halitedb/halite/ingest"
+	"github.com/halitedb/halite/ingest/otlp"
 	"github.com/halitedb/halite/query/promapi"
 	"github.com/halitedb/halite/regions"
 )
@@ -25,11 +26,13 @@ const DefaultReadTimeout = time.Minute
 
 const (
 	defaultRequestMemory = 256 << 20
-	headerTimeout        = 20 * time.Second
+	maxHeaderBytes       = 256 << 10
+	handshakeTimeout     = 20 * time.Second // for TLS, for HTTP/2's settings, and for a request's headers
 	idleTimeout          = 10 * time.Minute // above Prometheus' own, so that the sender closes first
 
-	// drainTimeout leaves most of a supervisor's usual 30 s for the last flush.
-	drainTimeout = 10 * time.Second
+	// These two leave some of a supervisor's usual 30 s for the last flush.
+	handOverTimeout = 15 * time.Second
+	drainTimeout    = 10 * time.Second
 	// lingerTimeout lets the last replies leave, without waiting for connections that never sent a request.
 	lingerTimeout = 250 * time.Millisecond
 )
@@ -37,47 +40,75 @@ const (
 // Options configure a Server.
 type Options struct {
 	Listen         string // host:port
-	AllowAnonymous bool   // needed to listen beyond loopback; opens reads and writes only
+	MaxConnections int
 	SelfMonitor    bool
 	ReadTimeout    time.Duration // for the whole of a request to arrive
 	RequestMemory  int64         // for the write requests in flight
 	Version        string
 	Logger         *slog.Logger
 
+	// To listen beyond loopback takes one of these two.
+	AuthFile       string // the principals
+	AllowAnonymous bool   // opens reads and writes only
+
+	PeerTokenFile string // what the servers of a cluster know each other by
+	LinesTable    string // takes the lines of connections without a client certificate
+	TLS           TLSOptions
+
 	// The server fills in the loggers, the registerers and the version.
 	Store   regions.Options
 	Writes  ingest.Options
+	OTLP    otlp.Options
 	Queries promapi.Options
 	Cluster ClusterOptions
 }
 
 // A Server is a store behind a port.
 type Server struct {
-	opts      Options
-	listener  net.Listener
-	port      *port
-	registry  *prometheus.Registry
-	durations *prometheus.HistogramVec
-	gate      gate
+	opts         Options
+	port         *port
+	certificates *watched[certificates] // nil without TLS
+	guard        *guard
+	gate         gate
+	reloader     *reloader
+	registry     *prometheus.Registry
+	durations    *prometheus.HistogramVec
+	cluster      *clusterState // set by openStore
 }
 
 // Listen opens the port. The caller must call Run, which closes it.
 func Listen(opts Options) (*Server, error) {
 	addr, err := net.ResolveTCPAddr("tcp", opts.Listen)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, fmt.Errorf("the address to listen on must be HOST:PORT: %w", err)
-	}
-	if !addr.IP.IsLoopback() && !opts.AllowAnonymous {
+	case opts.AuthFile != "" && opts.AllowAnonymous:
+		return nil, errors.New("--allow-anonymous would open every table that --auth-file guards: " +
+			`leave it out, and list a principal named "anonymous" for what anyone may do`)
+	case !addr.IP.IsLoopback() && opts.AuthFile == "" && !opts.AllowAnonymous:
 		return nil, fmt.Errorf("listening on %q would let anyone who can reach it read and write: "+
-			"listen on a loopback address, or pass --allow-anonymous", opts.Listen)
+			`set up authentication with --auth-file ("halite token" writes one), or pass --allow-anonymous`, opts.Listen)
+	}
+	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	opts.ReadTimeout = cmp.Or(opts.ReadTimeout, DefaultReadTimeout)
+	s := &Server{opts: opts, registry: newRegistry(opts.Version)}
+	s.durations = newDurations(s.registry, "halite_http_request_duration_seconds", "Time taken to answer HTTP requests, by route and status.", "route")
+	s.reloader = newReloader(opts.Logger, s.registry)
+	if s.guard, err = newGuard(&opts, s.reloader, s.registry); err != nil {
+		return nil, err
+	}
+	if s.certificates, err = watchCertificates(s.reloader, opts.TLS); err != nil {
+		return nil, err
 	}
 	listener, err := net.ListenTCP("tcp", addr)
 	if err != nil {
 		return nil, err
 	}
-	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
-	registry := newRegistry(opts.Version)
-	return &Server{opts: opts, listener: listener, port: newPort(listener), registry: registry, durations: newRequestDurations(registry)}, nil
+	if !addr.IP.IsLoopback() && s.certificates == nil && opts.AuthFile+opts.PeerTokenFile != "" {
+		opts.Logger.Warn("credentials will cross the network in plain text, unless something else encrypts them: see --tls-cert-file")
+	}
+	s.port = newPort(listener, portTLS(s.certificates), cmp.Or(opts.MaxConnections, DefaultMaxConnections), opts.Logger, s.registry)
+	return s, nil
 }
 
 func newRegistry(version string) *prometheus.Registry {
@@ -90,89 +121,121 @@ func newRegistry(version string) *prometheus.Registry {
 }
 
 // Addr returns the address of the port.
-func (s *Server) Addr() net.Addr { return s.listener.Addr() }
+func (s *Server) Addr() net.Addr { return s.port.listener.Addr() }
 
-// Run opens the store and serves it until ctx ends. It then lets the requests
-// in flight finish, flushes, and closes the store and the port.
+// URL returns the address of the port, with its scheme.
+func (s *Server) URL() string {
+	if s.certificates != nil {
+		return "https://" + s.Addr().String()
+	}
+	return "http://" + s.Addr().String()
+}
+
+// Run opens the store and serves it until ctx ends. It then lets the calls in
+// flight finish, flushes, and closes the store and the port. No goroutine outlives it.
 func (s *Server) Run(ctx context.Context) error {
+	open, closePort := context.WithCancel(context.Background())
+	requests, cancelRequests := context.WithCancel(open)
+	defer cancelRequests()
+	var running sync.WaitGroup
+	web := s.newWebServer(requests, &running)
+	running.Go(func() { s.port.serve(open) })
+	running.Go(func() { s.reloader.follow(open) })
+	running.Go(func() { _ = web.Serve(s.port.http) }) // it fails only by being closed
+
+	err := s.serveStore(ctx, func() { s.port.hangUp(); cancelRequests() })
+
+	linger, cancel := context.WithTimeout(open, lingerTimeout)
+	defer cancel()
+	_ = web.Shutdown(linger) // the port breaks what is left
+	closePort()
+	running.Wait()
+	return err
+}
+
+// newWebServer returns the HTTP side of the port, whose connections count in conns.
+func (s *Server) newWebServer(ctx context.Context, conns *sync.WaitGroup) *http.Server {
 	mux := http.NewServeMux()
 	s.register(mux, s.processRoutes())
 	mux.Handle("/", &s.gate)
-	web := &http.Server{
+	return &http.Server{
 		Handler:           mux,
-		ReadTimeout:       cmp.Or(s.opts.ReadTimeout, DefaultReadTimeout),
-		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       s.opts.ReadTimeout,
+		ReadHeaderTimeout: handshakeTimeout,
 		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(s.opts.Logger.Handler(), slog.LevelWarn),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ConnContext:       func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			switch state {
+			case http.StateNew:
+				conns.Add(1)
+			case http.StateClosed, http.StateHijacked:
+				conns.Done()
+			}
+		},
 	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	listened := make(chan error, 1)
-	go func() {
-		listened <- s.port.serve()
-		stop()
-	}()
-	go func() { _ = web.Serve(s.port.http) }()
-
-	// Closing the connections cancels the requests on them.
-	err := s.serveStore(ctx, func() { _ = web.Close() })
-
-	linger, cancel := context.WithTimeout(context.Background(), lingerTimeout)
-	defer cancel()
-	if web.Shutdown(linger) != nil {
-		_ = web.Close()
-	}
-	return errors.Join(err, s.listener.Close(), <-listened, s.port.http.Close(), s.port.grpc.Close(), s.port.lines.Close())
 }
 
-// serveStore keeps the gate open until ctx ends. It calls abort if requests outlast the drain.
+// serveStore opens the store and serves it until ctx ends. It calls abort if calls outlast the drain.
 func (s *Server) serveStore(ctx context.Context, abort func()) error {
-	began, logger := time.Now(), s.opts.Logger
-	writeOpts := s.opts.Writes
-	writeOpts.Logger, writeOpts.Registerer = logger, s.registry
-	sink, err := ingest.NewSink(ingest.NewBudget(cmp.Or(s.opts.RequestMemory, defaultRequestMemory)), writeOpts)
-	if err != nil {
+	began := time.Now()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	failed, fail := context.WithCancelCause(context.Background())
+	defer fail(nil)
+	m, closeMount, err := s.mountAll(ctx, func(err error) { fail(err); stop() })
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) { // told to stop while it was starting
+		return context.Cause(failed)
+	} else if err != nil {
 		return err
 	}
-	storeOpts := s.opts.Store
-	storeOpts.Logger, storeOpts.Registerer = logger, s.registry
-	store, closeStore, err := s.openStore(storeOpts)
+	rpc, err := s.newRPCServer(m.services)
 	if err != nil {
-		return err
+		return errors.Join(err, closeMount())
 	}
-	queryOpts := s.opts.Queries
-	queryOpts.Version, queryOpts.Logger, queryOpts.Registerer = s.opts.Version, logger, s.registry
-	m := &mount{opts: &s.opts, addr: s.Addr(), registry: s.registry, store: store, sink: sink, queries: promapi.New(queryOpts)}
-	for _, api := range apis() {
-		if err := api(m); err != nil {
-			m.queries.Close()
-			return errors.Join(err, closeStore())
-		}
+	for _, load := range m.reloads {
+		s.reloader.add(source{name: "rules", load: load})
 	}
 
-	var background sync.WaitGroup
-	if s.opts.SelfMonitor {
-		background.Go(func() { s.monitorSelf(ctx, store) })
-	}
+	// Each stage of the stop may rely on what the later ones end.
+	var tasks, calls sync.WaitGroup
+	working, endTasks := context.WithCancel(context.Background())
+	serving, endLines := context.WithCancel(working)
 	for _, task := range m.tasks {
-		background.Go(func() { task(ctx) })
+		tasks.Go(func() { task(working) })
 	}
-	rpc := newGRPCServer(m.services)
-	background.Go(func() { _ = rpc.Serve(s.port.grpc) })
-	background.Go(func() { m.serveLines(ctx, s.port.lines) })
+	calls.Go(func() { _ = rpc.Serve(s.port.grpc) }) // it fails only by being stopped
+	calls.Go(func() { m.serveLines(serving, s.port.lines) })
 	mux := http.NewServeMux()
-	s.register(mux, append(m.routes, route{"GET /-/ready", public, say("Halite is ready.\n")}))
+	s.register(mux, m.routes)
 	s.gate.open(mux)
-	logger.Info("ready", "url", "http://"+s.Addr().String(), "took", time.Since(began).Round(time.Millisecond))
+	s.opts.Logger.Info("ready", "url", s.URL(), "took", time.Since(began).Round(time.Millisecond))
 
 	<-ctx.Done()
-	logger.Info("shutting down")
-	overdue := time.AfterFunc(drainTimeout, func() { abort(); rpc.Stop() })
-	background.Go(rpc.GracefulStop)
+	s.opts.Logger.Info("shutting down")
+	handOver, cancel := context.WithTimeout(working, handOverTimeout)
+	for _, hook := range m.beforeDrain {
+		hook(handOver)
+	}
+	cancel()
+
+	endLines()
 	_ = s.port.lines.Close()
-	s.gate.shut()
-	background.Wait()
-	overdue.Stop()
-	m.queries.Close()
-	return closeStore()
+	calls.Go(rpc.GracefulStop)
+	calls.Go(s.gate.shut)
+	drained := make(chan struct{})
+	tasks.Go(func() { calls.Wait(); close(drained) })
+	select {
+	case <-drained:
+	case <-time.After(drainTimeout):
+		s.opts.Logger.Warn("breaking off the calls that have not finished", "after", drainTimeout)
+		abort()
+		<-drained
+	}
+
+	endTasks()
+	tasks.Wait()
+	return errors.Join(context.Cause(failed), closeMount())
 }

@@ -37,7 +37,7 @@ func TestListeningBeyondLoopbackIsRefused(t *testing.T) {
 func TestOwnPages(t *testing.T) {
 	c := servertest.Start(t, server.Options{Version: "v9.9.9"})
 	c.Write("m", at(1, 1))
-	c.Call("GET /", nil).Is(200, "Halite v9.9.9", "/api/v1/write")
+	c.Call("GET /", nil).Is(200, "Halite", "/api/v1/write")
 	c.Call("GET /metrics", nil).Is(200, `halite_build_info{version="v9.9.9"} 1`, `halite_remote_write_samples_total{outcome="stored"} 1`,
 		`halite_http_request_duration_seconds_count{code="204",route="POST /api/v1/write"} 1`)
 	c.Call("GET /debug/pprof/goroutine?debug=1", nil).Is(200, "goroutine profile")

@@ -26,6 +26,7 @@ func Data(w http.ResponseWriter, data any) {
 
 var errorTypes = map[int]string{
 	http.StatusBadRequest:          "bad_data",
+	http.StatusUnauthorized:        "unauthorized",
 	http.StatusForbidden:           "forbidden",
 	http.StatusNotFound:            "not_found",
 	http.StatusConflict:            "conflict",

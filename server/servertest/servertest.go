@@ -3,6 +3,7 @@ package servertest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -27,8 +28,9 @@ const Patience = time.Minute
 
 // A Client calls the server at a URL.
 type Client struct {
-	T   testing.TB
-	URL string
+	T    testing.TB
+	URL  string
+	HTTP *http.Client // nil for the default one
 }
 
 // Launch starts a server on a free loopback port, in memory unless opts name a
@@ -50,7 +52,7 @@ func Launch(t testing.TB, opts server.Options) (c Client, stop func()) {
 		}
 	})
 	t.Cleanup(stop)
-	return Client{t, "http://" + s.Addr().String()}, stop
+	return Client{T: t, URL: s.URL()}, stop
 }
 
 // Start is Launch, and returns once the server is ready.
@@ -64,13 +66,13 @@ func Start(t testing.TB, opts server.Options) Client {
 func (c Client) AwaitReadiness(status int) {
 	c.T.Helper()
 	require.Eventually(c.T, func() bool {
-		response, err := http.Get(c.URL + "/-/ready")
+		response, err := cmp.Or(c.HTTP, http.DefaultClient).Get(c.URL + "/-/ready")
 		return err == nil && response.Body.Close() == nil && response.StatusCode == status
 	}, Patience, 5*time.Millisecond)
 }
 
 // Table returns a client of the named table.
-func (c Client) Table(name string) Client { return Client{c.T, c.URL + "/t/" + name} }
+func (c Client) Table(name string) Client { return Client{c.T, c.URL + "/t/" + name, c.HTTP} }
 
 // A Reply is a whole response.
 type Reply struct {
@@ -94,7 +96,7 @@ func (c Client) Call(line string, body []byte, headers ...string) Reply {
 			request.Header.Add(name, value)
 		}
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := cmp.Or(c.HTTP, http.DefaultClient).Do(request)
 	require.NoError(c.T, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
