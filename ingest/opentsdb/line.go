@@ -2,7 +2,9 @@ package opentsdb
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 
@@ -34,8 +36,17 @@ func skipBlanks(text []byte) []byte {
 
 // cutWord takes a text that starts with no blank, and so does the rest that it returns.
 func cutWord(text []byte) (word, rest []byte) {
-	for i, c := range text {
-		if c <= ' ' && isBlank(c) {
+	const ones = 0x0101010101010101
+	i := 0
+	for ; i+8 <= len(text); i += 8 { // to the first byte that is a space or below
+		w := binary.LittleEndian.Uint64(text[i:])
+		if low := (w - (' '+1)*ones) &^ w & (0x80 * ones); low != 0 {
+			i += bits.TrailingZeros64(low) / 8
+			break
+		}
+	}
+	for ; i < len(text); i++ {
+		if isBlank(text[i]) {
 			return text[:i], skipBlanks(text[i+1:])
 		}
 	}
@@ -45,10 +56,7 @@ func cutWord(text []byte) (word, rest []byte) {
 // Parse reads what follows "put", which is also a line of an import file. Any run
 // of blanks parts two words, and the line's end may be included.
 func (l *Line) Parse(text []byte) (err error) {
-	var timestamp, value []byte
-	l.Metric, l.Tags = cutWord(skipBlanks(text))
-	timestamp, l.Tags = cutWord(l.Tags)
-	value, l.Tags = cutWord(l.Tags)
+	timestamp, value := l.split(text)
 	if len(l.Tags) == 0 {
 		return fmt.Errorf("not enough arguments (need least 4, got %d)", len(bytes.Fields(text)))
 	}
@@ -56,6 +64,13 @@ func (l *Line) Parse(text []byte) (err error) {
 		return err
 	}
 	return parseValue(&l.Sample, value)
+}
+
+func (l *Line) split(text []byte) (timestamp, value []byte) {
+	l.Metric, text = cutWord(skipBlanks(text))
+	timestamp, text = cutWord(text)
+	value, l.Tags = cutWord(text)
+	return timestamp, value
 }
 
 var lineSeed = rand.Uint64()

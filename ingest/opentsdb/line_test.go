@@ -51,7 +51,7 @@ func TestBadLines(t *testing.T) {
 		"m 1700006400000000 2 a=b":    "seconds or milliseconds",
 		"m 1700006400.1234 2 a=b":     "three decimals",
 		"m 1 9223372036854775808 a=b": "invalid value: 9223372036854775808 does not fit",
-		"m 1 1e999 a=b":               "does not fit",
+		"m 1 1e999 a=b":               "not a finite number",
 		"m 1 inf a=b":                 "not a finite number",
 		"m 1 -nan a=b":                "not a finite number",
 		"m 1 true a=b":                "not a finite number",

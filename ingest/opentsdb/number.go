@@ -5,32 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 
+	"github.com/halitedb/halite/ingest/decimal"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
 const (
-	// A timestamp up to MaxSeconds is in seconds, and a larger one in milliseconds.
+	// MaxSeconds is the largest timestamp that is in seconds. Those above are in milliseconds.
 	MaxSeconds = math.MaxUint32
 	maxMillis  = 9_999_999_999_999
-
-	safeDigits = 18 // cannot overflow an int64
 )
 
 // ErrValue marks a value or a timestamp that is not a number.
 var ErrValue = errors.New("invalid value")
-
-// parseDigits reads from 1 to safeDigits digits.
-func parseDigits(text []byte) (n int64, ok bool) {
-	for _, c := range text {
-		if c -= '0'; c > 9 {
-			return 0, false
-		}
-		n = n*10 + int64(c)
-	}
-	return n, len(text) > 0 && len(text) <= safeDigits
-}
 
 // toMillis tells a timestamp's unit by its size.
 func toMillis(timestamp int64) (int64, error) {
@@ -45,47 +32,35 @@ func toMillis(timestamp int64) (int64, error) {
 
 // parseTime reads a line's timestamp: seconds, milliseconds, or seconds with decimals.
 func parseTime(text []byte) (int64, error) {
-	if n, ok := parseDigits(text); ok {
-		return toMillis(n)
+	whole, n := decimal.IntPrefix(text)
+	if n > 0 && n == len(text) {
+		return toMillis(whole)
 	}
-	whole, fraction, dotted := bytes.Cut(text, []byte("."))
-	n, err := strconv.ParseInt(string(whole), 10, 64)
-	millis, isFraction := parseDigits(fraction)
+	fraction, dotted := bytes.CutPrefix(text[n:], []byte("."))
+	millis, isNumber := decimal.Int(fraction)
 	switch {
-	case err != nil, dotted && !isFraction:
+	case n == 0 || !dotted || !isNumber || fraction[0] < '0':
 		return 0, fmt.Errorf("%w: the timestamp %.40q is not a number", ErrValue, text)
-	case !dotted:
-		return toMillis(n)
-	case n <= 0 || n > MaxSeconds || len(fraction) > 3:
-		return 0, fmt.Errorf("invalid timestamp: %.40s: with a dot, it must be seconds and at most three decimals", text)
+	case text[0] == '-' || whole > MaxSeconds || len(fraction) > 3 || whole+millis == 0:
+		return 0, fmt.Errorf("invalid timestamp: %.40s: with a dot, it must be positive seconds and at most three decimals", text)
 	}
-	return n*1000 + millis*[...]int64{1: 100, 2: 10, 3: 1}[len(fraction)], nil
+	return whole*1000 + millis*[...]int64{1: 100, 2: 10, 3: 1}[len(fraction)], nil
 }
 
 // parseValue sets the value of s, which is an integer or a float by its spelling.
 func parseValue(s *sample.Sample, text []byte) error {
-	if n, ok := parseDigits(text); ok {
-		s.Kind, s.Int, s.Value = sample.Int, n, float64(n)
+	whole, n := decimal.IntPrefix(text)
+	if n > 0 && n == len(text) {
+		s.Kind, s.Int, s.Value = sample.Int, whole, float64(whole)
 		return nil
 	}
-	var isFloat, isForeign bool // Go also reads hexadecimal, NaN and infinities
-	for _, c := range text {
-		isExponent := c == 'e' || c == 'E'
-		isFloat, isForeign = isFloat || c == '.' || isExponent, isForeign || c > '9' && !isExponent
-	}
-	var err error
-	if isFloat {
-		s.Kind, s.Int = sample.Float, 0
-		s.Value, err = strconv.ParseFloat(string(text), 64)
-	} else {
-		s.Int, err = strconv.ParseInt(string(text), 10, 64)
-		s.Kind, s.Value = sample.Int, float64(s.Int)
-	}
+	value, ok := decimal.Float(text)
 	switch {
-	case err == nil && !isForeign:
-		return nil
-	case errors.Is(err, strconv.ErrRange):
+	case !ok:
+		return fmt.Errorf("%w: %.40q is not a finite number", ErrValue, text)
+	case n == 0 && !bytes.ContainsAny(text, ".eE"):
 		return fmt.Errorf("%w: %.40s does not fit in 64 bits with a sign", ErrValue, text)
 	}
-	return fmt.Errorf("%w: %.40q is not a finite number", ErrValue, text)
+	s.Kind, s.Int, s.Value = sample.Float, 0, value
+	return nil
 }

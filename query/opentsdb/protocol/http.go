@@ -4,13 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"strings"
-	"sync"
-
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zlib"
 )
 
 // An Error is a failed HTTP call.
@@ -58,30 +52,4 @@ func Fail(w http.ResponseWriter, status int, err error) {
 		e = &Error{Code: status, Message: err.Error()}
 	}
 	Reply(w, e.Code, map[string]*Error{"error": e})
-}
-
-// A gzip reader has 40 KiB of state, and Telegraf compresses every 50 points.
-var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
-
-// Decoded calls use with a body that is freed of its Content-Encoding.
-func Decoded(header http.Header, body io.Reader, use func(io.Reader) error) error {
-	switch encoding := strings.ToLower(header.Get("Content-Encoding")); encoding {
-	case "", "identity":
-		return use(body)
-	case "gzip", "x-gzip":
-		z := gzipReaders.Get().(*gzip.Reader)
-		defer gzipReaders.Put(z)
-		if err := z.Reset(body); err != nil {
-			return fmt.Errorf("the body is not gzip: %w", err)
-		}
-		return use(z)
-	case "deflate":
-		z, err := zlib.NewReader(body)
-		if err != nil {
-			return fmt.Errorf("the body is not deflate: %w", err)
-		}
-		return use(z)
-	default:
-		return Errorf(http.StatusUnsupportedMediaType, "Unsupported Content-Encoding %.100q: use gzip or deflate", encoding)
-	}
 }

@@ -1,0 +1,89 @@
+package compute
+
+import (
+	"slices"
+
+	"github.com/halitedb/halite/tsdb/labelset"
+	"github.com/halitedb/halite/tsdb/sample"
+)
+
+// A group is what is known of one result, from some or all of its series.
+type group struct {
+	Key     string
+	Tags    []Tag
+	Members []labelset.Set
+
+	// Each series is either folded or listed.
+	Folded *folded
+	Series []member
+}
+
+// A member is a series after its downsampling and rate: its points in the range,
+// and the one on either side. It has Kinds and Ints if any point is an integer.
+type member struct {
+	sample.Column
+	Order string // only for the aggregators that depend on the order of series
+}
+
+// folded is some series on the grid of the buckets that start in the range.
+type folded struct {
+	Totals totals[float64]
+	IsReal []bool // some series has a point there
+}
+
+// meet notes a tag that belongs at position from or later, and returns the position after it.
+func (g *group) meet(from int, tag Tag) int {
+	at := from
+	for at < len(g.Tags) && g.Tags[at].Key != tag.Key && g.Tags[at].Key < tag.Key {
+		at++
+	}
+	if at == len(g.Tags) || g.Tags[at].Key != tag.Key {
+		g.Tags = slices.Insert(g.Tags, at, tag)
+	} else if g.Tags[at].Value != tag.Value {
+		g.Tags[at].Value = ""
+	}
+	return at + 1
+}
+
+// merge consumes another part of the same group.
+func (g *group) merge(op operation, other *group) {
+	at := 0
+	for _, tag := range other.Tags {
+		at = g.meet(at, tag)
+	}
+	g.Members, g.Series = append(g.Members, other.Members...), append(g.Series, other.Series...)
+	if g.Folded == nil {
+		g.Folded = other.Folded
+	} else if other.Folded != nil {
+		g.Folded.Totals.merge(op, &other.Folded.Totals)
+		for i, isReal := range other.Folded.IsReal {
+			g.Folded.IsReal[i] = g.Folded.IsReal[i] || isReal
+		}
+	}
+}
+
+// A folder folds series onto the buckets that start in the range.
+type folder struct {
+	spreader[float64]
+	grid []int64 // nil until it is needed
+}
+
+func (f *folder) fold(p *plan, into *folded, c *sample.Column) {
+	first, row := f.spread(f.gridOf(p), c.Times, c.Values, into.IsReal)
+	into.Totals.add(p.rule.op, first, row)
+}
+
+func (f *folder) gridOf(p *plan) []int64 {
+	if f.grid == nil {
+		first, count := p.gridExtent()
+		f.rule, f.grid = p.rule, p.buckets.appendStarts(nil, first, count)
+	}
+	return f.grid
+}
+
+func (p *plan) gridExtent() (first int64, count int) {
+	if p.Downsampler.isAll() {
+		return 0, 1
+	}
+	return p.buckets.starting(p.Range)
+}
