@@ -34,7 +34,7 @@ type encoder struct {
 func (e *encoder) reset() { e.out, e.messages = e.out[:0], e.messages[:0] }
 
 // bytes returns the memory that e holds.
-func (e *encoder) bytes() int { return 2*cap(e.out) + e.xor.planBytes }
+func (e *encoder) bytes() int { return 2*cap(e.out) + e.xor.bytes() }
 
 func (e *encoder) usualSampleBytes() int {
 	if e.chunked {

@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/klauspost/compress/s2"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -31,9 +32,19 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
+// buffers holds room for a piece and the usual series that passes its end. What outgrows one leaves it as it was.
+var buffers = sync.Pool{New: func() any { return new([2 * pieceBytes]byte) }}
+
+func getBuffer() (empty []byte, release func()) {
+	b := buffers.Get().(*[2 * pieceBytes]byte)
+	return b[:0], func() { buffers.Put(b) }
+}
+
 // Stream writes a streamed reply. After an error, w may have had a part of it.
 func Stream(ctx context.Context, table *regions.Table, reads []tsdb.Request, w io.Writer) (err error) {
-	var out, index []byte
+	var index []byte
+	out, release := getBuffer()
+	defer release()
 	for i := 0; i < len(reads) && err == nil; i++ {
 		index = appendVarintField(index[:0], 2, int64(i))
 		err = eachMessage(ctx, table, &question{reads[i], true}, func(series []byte) (err error) {
@@ -63,7 +74,10 @@ var errTooLarge = fmt.Errorf("the reply is over the limit of %d MiB for sampled 
 // So pieces can be compressed alone, and lengths put before them afterwards.
 func Sample(ctx context.Context, table *regions.Table, reads []tsdb.Request) ([][]byte, error) {
 	account := control.FromContext(ctx)
-	var plain, scratch []byte
+	plain, releasePlain := getBuffer()
+	defer releasePlain()
+	scratch, releaseScratch := getBuffer()
+	defer releaseScratch()
 	total := 0
 	compress := func(b []byte) []byte {
 		total += len(b)

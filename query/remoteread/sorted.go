@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/prometheus/common/model"
@@ -20,6 +21,8 @@ const (
 	// enough that a tile is seldom opened twice.
 	windowBytes  = 1 << 20
 	windowSeries = 4096
+
+	maxPooledBytes = 4 << 20
 
 	// Bytes of memory.
 	perSelected = 16 // for each selected series
@@ -44,7 +47,9 @@ var reader = regions.NewCoprocessor("remoteread", func(ctx context.Context, s re
 	if err != nil {
 		return fragment.StorageError(err)
 	}
-	r := sortedRead{ctx: ctx, account: control.FromContext(ctx), selections: selections, emit: emit, encoder: encoder{chunked: q.Chunked}}
+	r := sortedRead{ctx: ctx, account: control.FromContext(ctx), selections: selections, emit: emit, workspace: workspaces.Get().(*workspace)}
+	defer r.recycle()
+	r.encoder.chunked = q.Chunked
 	var samples int64
 	for _, selection := range selections {
 		defer selection.Close()
@@ -73,7 +78,11 @@ type sortedRead struct {
 	series, longest int
 	emit            func([]encoded) error
 	reserved        int64
+	*workspace
+}
 
+// A workspace is the memory of a read, which a small one would spend most of its time on getting.
+type workspace struct {
 	sets    []byte
 	sorted  []labelled
 	encoder encoder
@@ -82,9 +91,22 @@ type sortedRead struct {
 	answer  []encoded
 }
 
+var workspaces = sync.Pool{New: func() any { return &workspace{places: map[uint32]int{}} }}
+
+func (w *workspace) bytes() int { return cap(w.sets) + perSorted*cap(w.sorted) + w.encoder.bytes() }
+
+func (w *workspace) recycle() {
+	if w.bytes() <= maxPooledBytes {
+		w.answer = w.answer[:0]
+		w.encoder.reset()
+		w.encoder.xor.forgetPlans()
+		workspaces.Put(w)
+	}
+}
+
 // charge reserves the memory that r holds, and some that it is about to take.
 func (r *sortedRead) charge(more int) error {
-	bytes := int64(more + perSelected*r.series + perScanned*r.longest + cap(r.sets) + perSorted*cap(r.sorted) + r.encoder.bytes())
+	bytes := int64(more + perSelected*r.series + perScanned*r.longest + r.bytes())
 	if bytes <= r.reserved {
 		return nil
 	}
@@ -99,7 +121,6 @@ func (r *sortedRead) run() error {
 	if err := r.charge(0); err != nil {
 		return err
 	}
-	r.places = map[uint32]int{}
 	size := min(windowSeries, max(1, windowBytes/(1+r.longest*r.encoder.usualSampleBytes())))
 	groups := r.groups()
 	for _, metric := range slices.Sorted(maps.Keys(groups)) {

@@ -25,8 +25,9 @@ import (
 
 const (
 	floatsPerChunk = 480
-	// maxPlanBytes bounds the plans that are kept.
-	maxPlanBytes = 8 << 20
+	// These bound the plans that are kept.
+	maxPlannedTimes  = 1 << 19
+	maxPlannedChunks = 1 << 13
 )
 
 // A chunkPlan is what the chunks of some times have in common.
@@ -50,9 +51,22 @@ type planKey struct {
 }
 
 type xorEncoder struct {
-	plans     map[planKey]*timesPlan
-	planBytes int
-	chunk     [floatsPerChunk*12 + 64]byte
+	plans map[planKey]timesPlan
+	// The plans point into these.
+	times     []int64
+	steps     []uint32
+	chunks    []chunkPlan
+	constants []byte
+
+	chunk [floatsPerChunk*12 + 64]byte
+}
+
+// bytes returns about the memory that x holds.
+func (x *xorEncoder) bytes() int { return 12*cap(x.times) + 256*cap(x.chunks) + cap(x.constants) }
+
+func (x *xorEncoder) forgetPlans() {
+	clear(x.plans)
+	x.times, x.steps, x.chunks, x.constants = x.times[:0], x.steps[:0], x.chunks[:0], x.constants[:0]
 }
 
 func (x *xorEncoder) encode(times []int64, values []float64, isConstant bool, add addChunk) {
@@ -64,22 +78,24 @@ func (x *xorEncoder) encode(times []int64, values []float64, isConstant bool, ad
 	}
 }
 
-func (x *xorEncoder) planFor(times []int64) *timesPlan {
+func (x *xorEncoder) planFor(times []int64) timesPlan {
 	key := planKey{times[0], times[len(times)-1], len(times)}
-	if plan := x.plans[key]; plan != nil && slices.Equal(plan.times, times) {
+	if plan := x.plans[key]; slices.Equal(plan.times, times) {
 		return plan
 	}
-	if x.plans == nil || x.planBytes > maxPlanBytes {
-		x.plans, x.planBytes = map[planKey]*timesPlan{}, 0
+	if x.plans == nil {
+		x.plans = map[planKey]timesPlan{}
+	} else if len(x.times) > maxPlannedTimes || len(x.chunks) > maxPlannedChunks {
+		x.forgetPlans()
 	}
-	plan := &timesPlan{times: slices.Clone(times)}
-	for steps := make([]uint32, len(times)); len(times) > 0; {
+	firstTime, firstChunk := len(x.times), len(x.chunks)
+	x.times, x.steps = append(x.times, times...), append(x.steps, make([]uint32, len(times))...)
+	for steps := x.steps[firstTime:]; len(times) > 0; {
 		chunk := x.planChunk(times[:min(len(times), floatsPerChunk)], steps)
-		plan.chunks = append(plan.chunks, chunk)
+		x.chunks = append(x.chunks, chunk)
 		times, steps = times[len(chunk.steps):], steps[len(chunk.steps):]
-		const overhead = 256
-		x.planBytes += overhead + 12*len(chunk.steps) + len(chunk.constant)
 	}
+	plan := timesPlan{x.times[firstTime:], x.chunks[firstChunk:]}
 	x.plans[key] = plan
 	return plan
 }
@@ -104,7 +120,8 @@ func (x *xorEncoder) planChunk(times []int64, steps []uint32) (p chunkPlan) {
 		w = w.put(x.chunk[:], code<<1, width+1)
 	}
 	binary.BigEndian.PutUint16(x.chunk[:], uint16(n))
-	p.within, p.steps, p.constant = sample.Range{Min: times[0], Max: times[n-1]}, steps[:n], slices.Clone(x.chunk[:w.end()])
+	x.constants = append(x.constants, x.chunk[:w.end()]...)
+	p.within, p.steps, p.constant = sample.Range{Min: times[0], Max: times[n-1]}, steps[:n], x.constants[len(x.constants)-w.end():]
 	return p
 }
 

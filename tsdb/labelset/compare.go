@@ -7,7 +7,16 @@ import (
 
 // Compare orders sets as labels.Compare does: by each name and value in turn.
 func (s Set) Compare(o Set) int {
-	for len(s) > 0 && len(o) > 0 {
+	same := 0
+	for same+8 <= min(len(s), len(o)) && [8]byte(s[same:]) == [8]byte(o[same:]) {
+		same += 8
+	}
+	// Sets that are being sorted mostly begin alike, and those texts need only be skipped.
+	at := 0
+	for at < same && s[at] < 0x80 && at+1+int(s[at]) <= same {
+		at += 1 + int(s[at])
+	}
+	for s, o = s[at:], o[at:]; len(s) > 0 && len(o) > 0; {
 		var a, b []byte
 		a, s = cut(s)
 		b, o = cut(o)
