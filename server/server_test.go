@@ -29,8 +29,11 @@ func TestListeningBeyondLoopbackIsRefused(t *testing.T) {
 	for _, address := range []string{":0", "0.0.0.0:0", "[::]:0", "192.0.2.1:0"} {
 		_, err := server.Listen(server.Options{Listen: address})
 		require.ErrorContains(t, err, "--allow-anonymous", address)
+		require.ErrorContains(t, err, "--auth-file", address)
 	}
-	_, err := server.Listen(server.Options{Listen: "4242"})
+	_, err := server.Listen(server.Options{Listen: "127.0.0.1:0", AuthFile: "auth.yaml", AllowAnonymous: true})
+	require.ErrorContains(t, err, "would open every table")
+	_, err = server.Listen(server.Options{Listen: "4242"})
 	require.ErrorContains(t, err, "HOST:PORT")
 }
 
@@ -150,6 +153,7 @@ func TestShutdownDrains(t *testing.T) {
 
 	go stop()
 	c.AwaitReadiness(503)
+	require.Eventually(t, func() bool { return c.Query("m", 1).Status == 503 }, servertest.Patience, time.Millisecond)
 	c.Call("POST /api/v1/write", body).Is(503, "shutting down")
 	inFlight.send(body)
 	inFlight.expect(204, "")
