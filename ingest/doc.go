@@ -1,5 +1,6 @@
 // Package ingest holds what the wire formats share: receiving a request body
-// under a memory budget. Each sub-package turns one format into a regions.Batch.
+// under a memory budget, and the Sink that takes the regions.Batch made from it.
+// The sub-packages are the formats, and the Sink's steps: rules, replica and delta.
 //
 // A request passes through two stages, which draw on separate parts of the
 // Budget. While its body arrives, it is charged for the bytes sent so far and

@@ -107,8 +107,9 @@ func (a *addition) run(ctx context.Context, accounts []*account) (err error) {
 	}
 	late := map[int64][]*account{} // by the time of their first point
 	var h history
+	now := time.Now().UnixMilli()
 	for _, c := range accounts {
-		switch first := a.firstInReach(c); {
+		switch first := a.firstInReach(c, now); {
 		case first > c.newest.Time:
 			h, err = a.post(ctx, c, append(h[:0], c.newest))
 		case first != noTime:
@@ -134,10 +135,11 @@ func (a *addition) run(ctx context.Context, accounts []*account) (err error) {
 }
 
 // firstInReach refuses the points that are too old, and returns the time of the next, or noTime.
-func (a *addition) firstInReach(c *account) int64 {
+// A total from a sender whose clock is ahead does not make the present too old.
+func (a *addition) firstInReach(c *account, now int64) int64 {
 	for i := range c.points {
 		p := &c.points[i]
-		if p.Time+MaxLateness.Milliseconds() >= c.newest.Time {
+		if p.Time+MaxLateness.Milliseconds() >= min(c.newest.Time, now) {
 			return p.Time
 		}
 		a.refuse(c, p, errTooLate)

@@ -143,6 +143,13 @@ func TestADeltaFromTheFutureLeavesNoTrace(t *testing.T) {
 	n.has("0=0 10=1 20=3")
 }
 
+func TestAClockThatIsAheadShutsNobodyOut(t *testing.T) {
+	n, now := start(t, regions.Options{}), (time.Now().UnixMilli()-origin)/1000
+	n.send(between(now+3000, now+3010, 1))
+	n.send(between(now-10, now, 2))
+	n.has(fmt.Sprintf("%v=0 %v=2 %v=2 %v=3", float64(now-10), float64(now), float64(now+3000), float64(now+3010)))
+}
+
 func histogramAt(second int64, h histogram.Histogram) sample.Sample {
 	s, _ := sample.OfHistogram(nil, origin+1000*second, origin+1000*(second-1), &h)
 	return s

@@ -175,24 +175,39 @@ func TestTheMappingIsPrometheus(t *testing.T) {
 	require.Greater(t, lines, 5000)
 }
 
+// requireUsualMeaning requires that a message which is taken means what it does in its usual form.
+func requireUsualMeaning(t *testing.T, message []byte, seed uint64) {
+	r := newReader(t, generator{rand.New(rand.NewPCG(seed, 0))}.options())
+	got, fault := r.transcript(t, message)
+	var data metricspb.MetricsData
+	if fault != nil || proto.Unmarshal(message, &data) != nil {
+		return
+	}
+	usual, err := proto.Marshal(&data)
+	require.NoError(t, err)
+	want, _ := r.transcript(t, usual)
+	require.Equal(t, want.lines(), got.lines(), "%x", message)
+}
+
+func TestDamagedMessages(t *testing.T) {
+	g := generator{rand.New(rand.NewPCG(2, 0))}
+	for range 30 {
+		for _, whole := range encodings(t, g.request()) {
+			for range 10 {
+				message := slices.Clone(whole)
+				message[g.IntN(len(message))] ^= 1 << g.IntN(8)
+				requireUsualMeaning(t, message, g.Uint64())
+			}
+		}
+	}
+}
+
 func FuzzDecode(f *testing.F) {
 	g := generator{rand.New(rand.NewPCG(1, 0))}
 	for range 10 {
 		f.Add(encodings(f, g.request())[1], g.Uint64())
 	}
-	f.Fuzz(func(t *testing.T, message []byte, seed uint64) {
-		r := newReader(t, generator{rand.New(rand.NewPCG(seed, 0))}.options())
-		got, fault := r.transcript(t, message)
-		var data metricspb.MetricsData
-		if fault != nil || proto.Unmarshal(message, &data) != nil {
-			return
-		}
-		// A message must mean what it does in its usual form.
-		usual, err := proto.Marshal(&data)
-		require.NoError(t, err)
-		want, _ := r.transcript(t, usual)
-		require.Equal(t, want.lines(), got.lines())
-	})
+	f.Fuzz(requireUsualMeaning)
 }
 
 func FuzzTranscode(f *testing.F) {

@@ -8,6 +8,7 @@ package rules
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -104,6 +105,10 @@ func (r *Rules) load() (_ *program, err error) {
 		if text, err = os.ReadFile(r.opts.RelabelFile); err != nil {
 			return nil, err
 		}
+	}
+	// This is what a failed copy leaves, or one that is still going on.
+	if old := r.program.Load(); len(text) == 0 && old != nil && len(old.configs) > 0 {
+		return nil, errors.New("the file is empty: to have no rules, write []")
 	}
 	configs, err := parse(text)
 	return &program{configs, xxh3.Hash128(text), newCache(r.opts.CacheBytes)}, err

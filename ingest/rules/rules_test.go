@@ -95,13 +95,14 @@ func TestRelabelAndReload(t *testing.T) {
 	require.Equal(t, 1.0, testutil.ToFloat64(r.byRelabel))
 
 	require.ErrorContains(t, r.reload("- action: dorp"), `rules.yaml: line 1: unknown relabel action "dorp"`)
+	require.ErrorContains(t, r.reload(""), "the file is empty")
 	require.Zero(t, testutil.ToFloat64(r.loaded))
 	check(3, `m{host="a"}`, `plain`)
 
 	require.NoError(t, r.reload(strings.ReplaceAll(usualRules, "host", "node")))
 	require.Equal(t, 1.0, testutil.ToFloat64(r.loaded))
 	check(4, `m{node="a"}`, `plain`)
-	require.NoError(t, r.reload("# none\n"))
+	require.NoError(t, r.reload("[]"))
 	check(5, sent...)
 }
 
