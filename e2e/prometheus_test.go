@@ -25,16 +25,19 @@ global: {scrape_interval: 1s, scrape_native_histograms: true}
 scrape_configs:
   - {job_name: prometheus, static_configs: [{targets: ["%[1]s"]}]}
   - {job_name: halite, static_configs: [{targets: ["%[2]s"]}]}
+  - {job_name: app, static_configs: [{targets: ["%[3]s"]}]}
 remote_write:
   - url: http://%[2]s/t/v1/api/v1/write
     protobuf_message: prometheus.WriteRequest
     send_native_histograms: true
+    send_exemplars: true
     metadata_config: {send_interval: 2s}
     queue_config: &queue {max_shards: 1, batch_send_deadline: 200ms, max_backoff: 200ms}
   - url: http://%[2]s/api/v1/write
     headers: {X-Scope-OrgID: v2}
     protobuf_message: io.prometheus.write.v2.Request
     send_native_histograms: true
+    send_exemplars: true
     queue_config: *queue
 `
 
@@ -44,7 +47,8 @@ func startPrometheus(t *testing.T, halite *daemon) *daemon {
 	d := newDaemon(t)
 	d.argv = []string{
 		"prometheus", "--web.listen-address", d.address, "--storage.tsdb.path", d.dir, "--scrape.discovery-reload-interval=100ms",
-		"--config.file", writeFile(t, fmt.Sprintf(prometheusConfig, d.address, halite.address)),
+		"--config.file", writeFile(t, fmt.Sprintf(prometheusConfig, d.address, halite.address, startApp(t))),
+		"--enable-feature=exemplar-storage,metadata-wal-records",
 	}
 	d.start()
 	return d
@@ -55,8 +59,8 @@ func awaitScrapes(t *testing.T, halite *daemon, seconds int64) int64 {
 	until := time.Now().Unix() + seconds
 	for _, table := range tables {
 		require.Eventually(t, func() bool {
-			reply := halite.Table(table).Query(fmt.Sprintf("count(timestamp(up) > %d) == 2", until), time.Now().Unix()+1)
-			return strings.Contains(reply.Is(200).Body, `"2"`)
+			reply := halite.Table(table).Query(fmt.Sprintf("count(timestamp(up) > %d) == 3", until), time.Now().Unix()+1)
+			return strings.Contains(reply.Is(200).Body, `"3"`)
 		}, servertest.Patience, 100*time.Millisecond)
 	}
 	return until
@@ -106,24 +110,44 @@ func TestPrometheusWritesAndGetsTheSameAnswers(t *testing.T) {
 		require.NotEmpty(t, wanted[i], q.args)
 	}
 	require.Contains(t, fmt.Sprint(wanted[0]), "buckets:", "the scrapes hold native histograms")
+	exemplars := exemplarsOf(t, prometheus.URL, start, end)
+	require.Len(t, exemplars, 2)
+	metadata := metadataOf(t, prometheus.URL)
+	require.Contains(t, metadata, "app_latency_seconds")
 	compare := func(when string) {
 		for _, table := range tables {
+			require.Equal(t, exemplars, exemplarsOf(t, halite.Table(table).URL, start, end), "%s, table %s", when, table)
+			require.Equal(t, metadata, metadataOf(t, halite.Table(table).URL), "%s, table %s", when, table)
 			for i, q := range questions {
-				got := promtool(t, halite.Table(table).URL, q.args)
-				require.Equal(t, names(wanted[i]), names(got), "%s, table %s, %q", when, table, q.args)
-				for j, want := range wanted[i] {
-					require.True(t, isClose(want, got[j], q.tolerance), "%s, table %s, %q:\nwant %v\ngot  %v", when, table, q.args, want, got[j])
-				}
+				requireClose(t, wanted[i], promtool(t, halite.Table(table).URL, q.args), q.tolerance, fmt.Sprintf("%s, table %s, %q", when, table, q.args))
 			}
 		}
 	}
 	compare("while writing")
+	t.Run("client_golang", func(t *testing.T) { testAPIClient(t, halite.Table("v2"), end) })
+	t.Run("syntax", func(t *testing.T) { testSameSyntax(t, prometheus.URL, halite.URL) })
+	t.Run("remote read", func(t *testing.T) {
+		reader := startReadingPrometheus(t, halite.Table("v2"))
+		for i, q := range questions {
+			if q.args[0] != "labels" { // remote read has no call for them
+				requireClose(t, wanted[i], promtool(t, reader.URL, q.args), q.tolerance, fmt.Sprint(q.args))
+			}
+		}
+	})
 	prometheus.Query("sum(prometheus_remote_storage_samples_failed_total + prometheus_remote_storage_histograms_failed_total)", end).Is(200, `,"0"]`)
 	prometheus.stop(syscall.SIGTERM)
 	halite.restart(syscall.SIGTERM)
 	compare("after a restart")
 	halite.halite("compact")
 	compare("after a compaction")
+}
+
+func requireClose(t *testing.T, want, got []any, tolerance float64, what string) {
+	t.Helper()
+	require.Equal(t, names(want), names(got), what)
+	for i := range want {
+		require.True(t, isClose(want[i], got[i], tolerance), "%s:\nwant %v\ngot  %v", what, want[i], got[i])
+	}
 }
 
 // promtool returns the elements of a query's result, in order of their labels.

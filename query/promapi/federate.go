@@ -49,6 +49,9 @@ func federate(c *call) (reply, error) {
 		return reply{}, badData.wrap(err)
 	}
 	format := expfmt.NegotiateAccept(c.request.Header, expfmt.NewFormat(expfmt.TypeProtoDelim), expfmt.NewFormat(expfmt.TypeTextPlain))
+	if strings.Contains(c.request.Header.Get("Accept"), model.EscapingKey+"="+model.AllowUTF8) {
+		format = format.WithEscapingScheme(model.NoEscaping) // Prometheus says so only of its text formats
+	}
 	isText := format.FormatType() == expfmt.TypeTextPlain
 
 	var found []current
