@@ -102,7 +102,7 @@ func Int(t time.Time, v int64) Cell { return Cell{Time: t, Kind: KindInt, Int: v
 // Note returns a cell of the family Notes.
 func Note(t time.Time, text string) Cell { return Cell{Time: t, Kind: KindNote, Text: text} }
 
-// Cells are a row's cells, as columns. Rows may share their Times, so do not change those.
+// Cells are a row's cells, as columns. Rows may share them, so do not change them.
 type Cells struct {
 	Times  []int64   // milliseconds since 1970
 	Values []float64 // of each cell, as Cell.Value
@@ -191,41 +191,4 @@ func set[T any](column *[]T, n, i int, v T) {
 		*column = make([]T, n)
 	}
 	(*column)[i] = v
-}
-
-// A Row is the cells of one series and family in one UTC day.
-type Row struct {
-	Key    rowkey.Key // the series' salt, its metric's hash and the day; series may share one
-	Region uint64     // that held the row when it was read
-	Labels Labels
-	Family Family
-	Size   int // the number of cells, even if only keys were asked for
-	Cells  Cells
-	// Overwritten holds earlier versions of the cells, in the same order by time
-	// and then by when they were written.
-	Overwritten Cells
-}
-
-// Day returns the start of the row's day.
-func (r Row) Day() time.Time { return time.UnixMilli(r.Key.Day.Start()).UTC() }
-
-func rowsOf(wire []*rowsv1.Row) (_ []Row, err error) {
-	rows := make([]Row, len(wire))
-	for i, w := range wire {
-		r := &rows[i]
-		*r = Row{Region: w.Region, Labels: w.Labels, Family: w.Family, Size: int(w.Size)}
-		if w.TimesOf > 0 && int(w.TimesOf) <= i && w.Cells != nil {
-			w.Cells.Times = rows[w.TimesOf-1].Cells.Times
-		}
-		if r.Key, err = rowkey.ParseKey(w.Key); err != nil {
-			return nil, err
-		}
-		if r.Cells, err = cellsOf(w.Cells); err != nil {
-			return nil, err
-		}
-		if r.Overwritten, err = cellsOf(w.Overwritten); err != nil {
-			return nil, err
-		}
-	}
-	return rows, nil
 }

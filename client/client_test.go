@@ -148,3 +148,30 @@ func TestClientIsLight(t *testing.T) {
 		}
 	}
 }
+
+// A scan's compact form shares times and constants across messages; a Get is plain.
+func TestScanAgreesWithGet(t *testing.T) {
+	c := connect(t, startServer(t))
+	var all []client.Series
+	for n := range 400 {
+		s := client.Series{Labels: host(n)}
+		for i := range 500 + n%3 {
+			s.Cells = append(s.Cells, client.Float(second(10*i+n%7), float64(n%5+n%2*i)))
+		}
+		all = append(all, s)
+	}
+	require.NoError(t, c.Put(t.Context(), all...))
+	rows, pages := 0, 0
+	for page, err := range c.Pages(t.Context(), client.Scan{OldestFirst: true}) {
+		require.NoError(t, err)
+		rows, pages = rows+len(page.Rows), pages+1
+		for _, row := range page.Rows {
+			want, err := c.Get(t.Context(), client.Get{Labels: row.Labels, All: true})
+			require.NoError(t, err)
+			require.Equal(t, want[0].Cells.Times, row.Cells.Times)
+			require.Equal(t, want[0].Cells.Values, row.Cells.Values)
+		}
+	}
+	require.Equal(t, len(all), rows)
+	require.Greater(t, pages, 1)
+}

@@ -51,7 +51,7 @@ func (c *Client) Get(ctx context.Context, g Get) ([]Row, error) {
 	if reply.Forwarded {
 		c.router.refresh()
 	}
-	return rowsOf(reply.Rows)
+	return new(expander).rowsOf(reply.Rows)
 }
 
 func bound(t time.Time) *int64 {
@@ -145,14 +145,14 @@ func (c *Client) Page(ctx context.Context, s Scan) (all Page, _ error) {
 	return all, nil
 }
 
-// Pages is Scan in pieces of about a megabyte, for a job that notes how far it has come.
+// Pages is Scan in pieces as the server sends them, for a job that notes how far it has come.
 func (c *Client) Pages(ctx context.Context, s Scan) iter.Seq2[Page, error] {
 	return func(yield func(Page, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		scan := &scanner{req: &rowsv1.ScanRequest{
 			Filter: s.encode(), OldestFirst: s.OldestFirst, Versions: atMost(s.Versions), KeysOnly: s.KeysOnly,
-			Limit: atMost(s.Limit), PageKey: s.PageKey, ShareTimes: true,
+			Limit: atMost(s.Limit), PageKey: s.PageKey, Compact: true,
 		}}
 		for !scan.ended {
 			page, err := scan.next(ctx, c)
@@ -165,6 +165,7 @@ func (c *Client) Pages(ctx context.Context, s Scan) iter.Seq2[Page, error] {
 
 // A scanner keeps its request up to date with what has arrived, so that it can be sent again.
 type scanner struct {
+	expander
 	req    *rowsv1.ScanRequest
 	stream rowsv1.Rows_ScanClient
 	ended  bool
@@ -198,7 +199,7 @@ func (s *scanner) next(ctx context.Context, c *Client) (Page, error) {
 	if s.ended {
 		_, _ = s.stream.Recv() // lets the call end well, and not as cancelled
 	}
-	rows, err := rowsOf(reply.Rows)
+	rows, err := s.rowsOf(reply.Rows)
 	return Page{rows, reply.NextPageKey}, err
 }
 

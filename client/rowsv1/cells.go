@@ -5,6 +5,15 @@ import "fmt"
 // MaxRequestBytes is the size of the largest request, in either encoding.
 const MaxRequestBytes = 4 << 20
 
+// LabelsOf returns the labels in Row.LabelPairs.
+func LabelsOf(pairs []string) map[string]string {
+	labels := make(map[string]string, len(pairs)/2)
+	for ; len(pairs) >= 2; pairs = pairs[2:] {
+		labels[pairs[0]] = pairs[1]
+	}
+	return labels
+}
+
 // Family returns the family that holds cells of this kind.
 func (k Kind) Family() Family {
 	switch k {

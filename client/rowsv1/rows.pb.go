@@ -513,9 +513,12 @@ type Row struct {
 	Cells *Cells `protobuf:"bytes,7,opt,name=cells,proto3" json:"cells,omitempty"`
 	// Earlier versions of those cells, in the same order by time and then by when they were written.
 	Overwritten *Cells `protobuf:"bytes,8,opt,name=overwritten,proto3" json:"overwritten,omitempty"`
-	// If not 0, cells.times is left out, and equals that of this row of the same
-	// message, counted from 1. See ScanRequest.share_times.
-	TimesOf       uint32 `protobuf:"varint,9,opt,name=times_of,json=timesOf,proto3" json:"times_of,omitempty"`
+	// Only in a compact scan, where they take the place of labels: name, value, name, value...
+	LabelPairs []string `protobuf:"bytes,9,rep,name=label_pairs,json=labelPairs,proto3" json:"label_pairs,omitempty"`
+	// Only in a compact scan, which numbers the columns of times from 1. If
+	// cells.times is left out, it is the column with this number. If not, it gets
+	// this number, and those with higher numbers can be forgotten.
+	TimesNumber   uint32 `protobuf:"varint,10,opt,name=times_number,json=timesNumber,proto3" json:"times_number,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -606,9 +609,16 @@ func (x *Row) GetOverwritten() *Cells {
 	return nil
 }
 
-func (x *Row) GetTimesOf() uint32 {
+func (x *Row) GetLabelPairs() []string {
 	if x != nil {
-		return x.TimesOf
+		return x.LabelPairs
+	}
+	return nil
+}
+
+func (x *Row) GetTimesNumber() uint32 {
+	if x != nil {
+		return x.TimesNumber
 	}
 	return 0
 }
@@ -1033,8 +1043,10 @@ type ScanRequest struct {
 	Limit uint32 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
 	// Go on after the row that gave this next_page_key.
 	PageKey string `protobuf:"bytes,6,opt,name=page_key,json=pageKey,proto3" json:"page_key,omitempty"`
-	// Let the server use Row.times_of, which can halve the reply. JSON ignores it.
-	ShareTimes    bool `protobuf:"varint,7,opt,name=share_times,json=shareTimes,proto3" json:"share_times,omitempty"`
+	// Make the reply several times smaller and cheaper: see Row.label_pairs and
+	// Row.times_number. A row of equal floats then has one element in
+	// cells.values. JSON ignores this.
+	Compact       bool `protobuf:"varint,7,opt,name=compact,proto3" json:"compact,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1111,9 +1123,9 @@ func (x *ScanRequest) GetPageKey() string {
 	return ""
 }
 
-func (x *ScanRequest) GetShareTimes() bool {
+func (x *ScanRequest) GetCompact() bool {
 	if x != nil {
-		return x.ShareTimes
+		return x.Compact
 	}
 	return false
 }
@@ -1670,7 +1682,7 @@ const file_client_rowsv1_rows_proto_rawDesc = "" +
 	"\x05cells\x18\x03 \x01(\v2\x15.halite.rows.v1.CellsR\x05cells\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x85\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xae\x03\n" +
 	"\x03Row\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
 	"\x06region\x18\x02 \x01(\x04R\x06region\x12\x1b\n" +
@@ -1679,8 +1691,11 @@ const file_client_rowsv1_rows_proto_rawDesc = "" +
 	"\x06family\x18\x05 \x01(\x0e2\x16.halite.rows.v1.FamilyR\x06family\x12\x12\n" +
 	"\x04size\x18\x06 \x01(\rR\x04size\x12+\n" +
 	"\x05cells\x18\a \x01(\v2\x15.halite.rows.v1.CellsR\x05cells\x127\n" +
-	"\voverwritten\x18\b \x01(\v2\x15.halite.rows.v1.CellsR\voverwritten\x12\x19\n" +
-	"\btimes_of\x18\t \x01(\rR\atimesOf\x1a9\n" +
+	"\voverwritten\x18\b \x01(\v2\x15.halite.rows.v1.CellsR\voverwritten\x12\x1f\n" +
+	"\vlabel_pairs\x18\t \x03(\tR\n" +
+	"labelPairs\x12!\n" +
+	"\ftimes_number\x18\n" +
+	" \x01(\rR\vtimesNumber\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +
@@ -1724,16 +1739,15 @@ const file_client_rowsv1_rows_proto_rawDesc = "" +
 	"\n" +
 	"Comparison\x12\x0e\n" +
 	"\x02op\x18\x01 \x01(\tR\x02op\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value\"\xeb\x01\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value\"\xe4\x01\n" +
 	"\vScanRequest\x12.\n" +
 	"\x06filter\x18\x01 \x01(\v2\x16.halite.rows.v1.FilterR\x06filter\x12!\n" +
 	"\foldest_first\x18\x02 \x01(\bR\voldestFirst\x12\x1a\n" +
 	"\bversions\x18\x03 \x01(\rR\bversions\x12\x1b\n" +
 	"\tkeys_only\x18\x04 \x01(\bR\bkeysOnly\x12\x14\n" +
 	"\x05limit\x18\x05 \x01(\rR\x05limit\x12\x19\n" +
-	"\bpage_key\x18\x06 \x01(\tR\apageKey\x12\x1f\n" +
-	"\vshare_times\x18\a \x01(\bR\n" +
-	"shareTimes\"[\n" +
+	"\bpage_key\x18\x06 \x01(\tR\apageKey\x12\x18\n" +
+	"\acompact\x18\a \x01(\bR\acompact\"[\n" +
 	"\fScanResponse\x12'\n" +
 	"\x04rows\x18\x01 \x03(\v2\x13.halite.rows.v1.RowR\x04rows\x12\"\n" +
 	"\rnext_page_key\x18\x02 \x01(\tR\vnextPageKey\">\n" +

@@ -97,10 +97,10 @@ func readerOf(table *regions.Table) Reader {
 // scanAll returns copies of a scan's rows, and its last page key.
 func scanAll(t testing.TB, r Reader, req *rowsv1.ScanRequest) (rows []Row, next string) {
 	t.Helper()
-	kept := &buffer{known: map[outline][]int64{}}
+	kept := newPager(false)
 	require.NoError(t, r.Scan(t.Context(), req, func(p Page) error {
 		for _, row := range p.Rows {
-			kept.add(row, false)
+			kept.append(row)
 		}
 		next = p.Next
 		return nil

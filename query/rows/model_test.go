@@ -98,7 +98,7 @@ func randomScan(rng *rand.Rand) *rowsv1.ScanRequest {
 	if sometimes() {
 		f.Values = []*rowsv1.Comparison{{Op: ">", Value: 200}, {Op: "<=", Value: 700}}
 	}
-	return &rowsv1.ScanRequest{Filter: f, OldestFirst: rng.IntN(2) == 0, Versions: rng.Uint32N(5), KeysOnly: sometimes()}
+	return &rowsv1.ScanRequest{Filter: f, OldestFirst: rng.IntN(2) == 0, Versions: rng.Uint32N(5), KeysOnly: sometimes(), Compact: sometimes()}
 }
 
 // chooses is a Filter, spelled out for one cell.

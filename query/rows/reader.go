@@ -31,6 +31,18 @@ func (r Reader) asQuery(ctx context.Context, req control.Request, read func(cont
 	return read(ctx, account)
 }
 
+// reserve raises what has been reserved for something to at least the given bytes.
+func reserve(ctx context.Context, reserved *int, bytes int) error {
+	const step = 64 << 10
+	if more := bytes - *reserved; more > 0 {
+		if err := control.FromContext(ctx).Reserve(int64(more + step)); err != nil {
+			return err
+		}
+		*reserved += more + step
+	}
+	return nil
+}
+
 // listedTime returns a bound as the list of queries takes it.
 func listedTime(bound *int64) time.Time {
 	if bound == nil || *bound == math.MinInt64 {

@@ -11,19 +11,8 @@ import (
 	"github.com/halitedb/halite/query/control"
 )
 
-const (
-	// pageBytes keeps a message well under the 4 MiB that gRPC clients take by default.
-	pageBytes = 768 << 10
-	// pageAge is how long rows wait for others, when few pass the filter.
-	pageAge = time.Second
-)
-
-// A Page is some rows of a scan.
-type Page struct {
-	Rows []Row
-	// Next resumes the scan after Rows. It is empty once there are no more.
-	Next string
-}
+// pageAge is how long rows wait for others, when few pass the filter.
+const pageAge = time.Second
 
 // Scan passes pages to send, at least one, and one at a time. A page is valid only during that call.
 //
@@ -31,7 +20,7 @@ type Page struct {
 // another, each of which resumes where the last ended, as a caller would by page
 // key. None keeps runs or memory past the server's time limit, even if send blocks.
 func (r Reader) Scan(ctx context.Context, req *rowsv1.ScanRequest, send func(Page) error) error {
-	s := &scan{Reader: r, send: send, page: newBuffer()}
+	s := &scan{Reader: r, send: send, page: newPager(req.Compact)}
 	defer s.page.release()
 	s.question = scanQuestion{
 		Order: order{req.OldestFirst}, Versions: parseVersions(req.Versions), KeysOnly: req.KeysOnly,
@@ -74,7 +63,7 @@ type scan struct {
 	Reader
 	question scanQuestion // for what has not been sent yet
 	send     func(Page) error
-	page     *buffer
+	page     *pager
 
 	sent     chan struct{} // closed once send has given the page back
 	sendErr  error
@@ -89,14 +78,18 @@ func (s *scan) advance(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.page.reset()
-	sent := time.Now()
+	s.page.turn()
+	s.page.forget() // the last query may have numbered rows that it never sent
+	sent, reserved := time.Now(), 0
 	enough := sent.Add(s.Control.Options().Timeout / 4)
 	for row, err := range merged(streams, question.Order) {
 		if err != nil {
 			return err
 		}
-		s.page.add(*row, false)
+		s.page.append(*row)
+		if err := reserve(ctx, &reserved, s.page.remembered+2*s.page.bytes); err != nil { // the page and its encoding
+			return err
+		}
 		if len(s.page.rows) < s.question.Limit && s.page.bytes < pageBytes && time.Since(sent) < pageAge {
 			continue
 		}
@@ -118,12 +111,12 @@ func (s *scan) sendPage(ctx context.Context, next string) error {
 	s.sent = sent
 	go func() {
 		defer close(sent)
-		s.sendErr = s.send(Page{s.page.rows, next})
+		s.sendErr = s.send(s.page.page(next))
 	}()
 	if err := control.FromContext(ctx).Await(sent); err != nil {
 		return err
 	}
-	s.page.reset()
+	s.page.turn()
 	return s.sendErr
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -197,4 +198,25 @@ func TestComparisons(t *testing.T) {
 	require.Equal(t, []string{"!="}, passed(sample.Sample{Value: math.NaN()}, 2))
 	require.Empty(t, passed(sample.Sample{Value: math.Float64frombits(value.StaleNaN)}, 2))
 	require.Empty(t, passed(sample.Sample{Kind: sample.Histogram, Value: 2}, 2))
+}
+
+func TestCompactScanForgetsTimes(t *testing.T) {
+	p := newPager(true)
+	defer p.release()
+	var remembered [][]int64
+	restarts := 0
+	for i := range 1200 {
+		times := make([]int64, 4096)
+		times[0] = int64(i/2) // each column comes twice
+		p.append(Row{Cells: sample.Column{Times: times, Values: []float64{1}}, Constant: true})
+		n := p.page("").Times[0]
+		require.Equal(t, i%2 == 0, n.IsNew)
+		if n.IsNew {
+			remembered = append(remembered[:n.Number-1], times)
+			restarts += 1 / int(n.Number)
+		}
+		require.True(t, slices.Equal(times, remembered[n.Number-1]))
+		p.turn()
+	}
+	require.Equal(t, 2, restarts)
 }

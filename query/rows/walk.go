@@ -207,7 +207,7 @@ func (w *walk) readBlock(ctx context.Context, ids []*roaring.Bitmap, first, last
 				w.area = max(1, area/overshoot)
 				return errOvershoot
 			}
-			return w.reserve(w.block.bytes)
+			return reserve(ctx, &w.reserved, w.block.bytes+decodedCellBytes*series.Len())
 		})
 		if err != nil {
 			return err
@@ -230,21 +230,13 @@ func (w *walk) addRows(s *source, series *tsdb.Series) {
 		}
 		if !w.KeysOnly {
 			r.Cells, r.Overwritten = cells, overwritten.Between(timesOf(day, day))
+			r.Cells.Times = w.block.keepTimes(cells.Times, !w.Order.OldestFirst)
+			if r.Constant = series.Constant && cells.IsPlain() && !math.IsNaN(cells.Values[0]); r.Constant {
+				r.Cells.Values = cells.Values[:1]
+			}
 		}
 		w.block.add(r, !w.Order.OldestFirst)
 	}
-}
-
-// reserve charges the query for a block of this size, and for a page that holds its largest row.
-func (w *walk) reserve(bytes int) error {
-	const step = 64 << 10
-	if more := 2*bytes - w.reserved; more > 0 {
-		if err := w.account.Reserve(int64(more + step)); err != nil {
-			return err
-		}
-		w.reserved += more + step
-	}
-	return nil
 }
 
 func (w *walk) emitBlock(area int) error {

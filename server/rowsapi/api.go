@@ -38,13 +38,13 @@ func (c call) get(ctx context.Context, req *rowsv1.GetRequest) (*rowsv1.GetRespo
 	if err != nil {
 		return nil, err
 	}
-	encoded, err := encodeRows(found, false)
+	encoded, err := encodeRows(rows.Page{Rows: found}, false)
 	return &rowsv1.GetResponse{Rows: encoded, Forwarded: forwarded}, err
 }
 
 func (c call) scan(ctx context.Context, req *rowsv1.ScanRequest, send func(*rowsv1.ScanResponse) error) error {
 	return c.Scan(ctx, req, func(page rows.Page) error {
-		encoded, err := encodeRows(page.Rows, req.ShareTimes)
+		encoded, err := encodeRows(page, req.Compact)
 		if err != nil {
 			return err
 		}

@@ -13,25 +13,24 @@ import (
 )
 
 // encodeRows returns messages that share the rows' columns.
-func encodeRows(list []rows.Row, shareTimes bool) (_ []*rowsv1.Row, err error) {
-	encoded := make([]*rowsv1.Row, len(list))
-	firstWith := map[*int64]uint32{}
-	for i := range list {
-		r := &list[i]
-		row := &rowsv1.Row{
-			Key: r.Key.String(), Region: r.Region, BaseTime: r.Key.Day.Start(),
-			Labels: encodeLabels(r.Labels), Family: rowsv1.Family(r.Family), Size: uint32(r.Size),
-		}
+func encodeRows(page rows.Page, compact bool) (_ []*rowsv1.Row, err error) {
+	encoded := make([]*rowsv1.Row, len(page.Rows))
+	for i := range page.Rows {
+		r := &page.Rows[i]
+		row := &rowsv1.Row{Key: r.Key.String(), Region: r.Region, BaseTime: r.Key.Day.Start(), Family: rowsv1.Family(r.Family), Size: uint32(r.Size)}
 		if row.Cells, err = encodeCells(&r.Cells, r.Family); err != nil {
 			return nil, err
 		}
 		if row.Overwritten, err = encodeCells(&r.Overwritten, r.Family); err != nil {
 			return nil, err
 		}
-		if shareTimes && row.Cells != nil {
-			if row.TimesOf = firstWith[&r.Cells.Times[0]]; row.TimesOf == 0 {
-				firstWith[&r.Cells.Times[0]] = uint32(i + 1)
-			} else {
+		if compact {
+			row.LabelPairs = labelPairs(r.Labels)
+		} else {
+			row.Labels = encodeLabels(r.Labels)
+		}
+		if len(page.Times) > 0 {
+			if row.TimesNumber = page.Times[i].Number; !page.Times[i].IsNew {
 				row.Cells.Times = nil
 			}
 		}
@@ -40,15 +39,18 @@ func encodeRows(list []rows.Row, shareTimes bool) (_ []*rowsv1.Row, err error) {
 	return encoded, nil
 }
 
-// encodeLabels cuts all the strings from one copy of the set.
-func encodeLabels(set labelset.Set) map[string]string {
-	labels, text := map[string]string{}, string(set)
+// labelPairs cuts all the strings from one copy of the set.
+func labelPairs(set labelset.Set) []string {
+	const usualLabels = 10
+	pairs, text := make([]string, 0, 2*usualLabels), string(set)
 	within := func(part []byte) string { return text[cap(set)-cap(part):][:len(part)] }
 	for name, value := range set.All() {
-		labels[within(name)] = within(value)
+		pairs = append(pairs, within(name), within(value))
 	}
-	return labels
+	return pairs
 }
+
+func encodeLabels(set labelset.Set) map[string]string { return rowsv1.LabelsOf(labelPairs(set)) }
 
 func encodeCells(c *sample.Column, family sample.Family) (*rowsv1.Cells, error) {
 	if c.Len() == 0 {

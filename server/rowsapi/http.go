@@ -15,6 +15,7 @@ import (
 	"github.com/halitedb/halite/client/rowsv1"
 	"github.com/halitedb/halite/ingest"
 	"github.com/halitedb/halite/query/promapi"
+	"github.com/halitedb/halite/query/rows"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/server/reply"
 )
@@ -149,11 +150,11 @@ func serveRegions(ctx context.Context, c call, req *rowsv1.RegionsRequest, w htt
 const rowsOpening = `{"status":"success","data":{"rows":[`
 
 func serveGet(ctx context.Context, c call, req *rowsv1.GetRequest, w http.ResponseWriter) error {
-	found, err := c.get(ctx, req)
+	found, _, err := c.Get(ctx, req)
 	if err != nil {
 		return err
 	}
-	text, err := appendRows([]byte(rowsOpening), found.Rows)
+	text, err := appendRows([]byte(rowsOpening), found)
 	if err == nil {
 		setJSONHeaders(w)
 		_ = writePatiently(w, append(text, "]}}\n"...)) // it fails only if the client has gone
@@ -166,9 +167,9 @@ func serveScan(ctx context.Context, c call, req *rowsv1.ScanRequest, w http.Resp
 	var text []byte
 	var next string
 	began := false
-	req.ShareTimes = true // so that their text is made once
-	err := c.scan(ctx, req, func(page *rowsv1.ScanResponse) (err error) {
-		if text, next = text[:0], page.NextPageKey; !began {
+	req.Compact = false
+	err := c.Scan(ctx, req, func(page rows.Page) (err error) {
+		if text, next = text[:0], page.Next; !began {
 			text = append(text, rowsOpening...)
 		} else if len(page.Rows) > 0 {
 			text = append(text, ',')

@@ -11,24 +11,26 @@ import (
 
 	"github.com/halitedb/halite/client/rowsv1"
 	"github.com/halitedb/halite/query/promapi/promjson"
+	"github.com/halitedb/halite/query/rows"
+	"github.com/halitedb/halite/tsdb/sample"
 )
 
 // A rowWriter writes JSON that protojson reads back as the same rows, many times
 // faster than it would, and with times as numbers, not strings.
 type rowWriter struct {
 	text  []byte
-	times [][2]int // where in text each row's times are
+	times map[*int64][]byte // the text of each column, which rows may share
 	err   error
 }
 
 // appendRows appends rows with commas between them.
-func appendRows(dst []byte, rows []*rowsv1.Row) ([]byte, error) {
-	w := rowWriter{text: dst, times: make([][2]int, len(rows))}
-	for i, r := range rows {
+func appendRows(dst []byte, list []rows.Row) ([]byte, error) {
+	w := rowWriter{text: dst, times: map[*int64][]byte{}}
+	for i := range list {
 		if i > 0 {
 			w.raw(",")
 		}
-		w.row(r, &w.times[i])
+		w.row(&list[i])
 	}
 	return w.text, w.err
 }
@@ -39,37 +41,29 @@ func (w *rowWriter) number(name string, n int64) {
 	w.text = promjson.AppendInt(append(w.text, name...), n)
 }
 
-func (w *rowWriter) encoded(text []byte, err error) {
-	w.text, w.err = append(w.text, text...), errors.Join(w.err, err)
-}
-
-func (w *rowWriter) row(r *rowsv1.Row, times *[2]int) {
-	w.raw(`{"key":"` + r.Key + `","family":"` + r.Family.String())
+func (w *rowWriter) row(r *rows.Row) {
+	w.raw(`{"key":"` + r.Key.String() + `","family":"` + rowsv1.Family_name[int32(r.Family)])
 	w.number(`","region":`, int64(r.Region))
-	w.number(`,"baseTime":`, r.BaseTime)
+	w.number(`,"baseTime":`, r.Key.Day.Start())
 	w.number(`,"size":`, int64(r.Size))
-	w.raw(`,"labels":`)
-	w.encoded(json.Marshal(r.Labels))
-	if r.Cells != nil {
-		w.raw(`,"cells":{"times":`)
-		if r.TimesOf > 0 {
-			same := w.times[r.TimesOf-1]
-			w.text = append(w.text, w.text[same[0]:same[1]]...)
-		} else {
-			times[0] = len(w.text)
-			w.text = appendList(w.text, "", r.Cells.Times, promjson.AppendInt)
-			times[1] = len(w.text)
-		}
-		w.otherColumns(r.Cells)
-	}
-	if r.Overwritten != nil {
-		w.text = appendList(w.text, `,"overwritten":{"times":`, r.Overwritten.Times, promjson.AppendInt)
-		w.otherColumns(r.Overwritten)
-	}
+	w.text = promjson.AppendLabelSet(append(w.text, `,"labels":`...), r.Labels)
+	w.cells(`,"cells":{"times":`, &r.Cells, r.Family)
+	w.cells(`,"overwritten":{"times":`, &r.Overwritten, r.Family)
 	w.raw("}")
 }
 
-func (w *rowWriter) otherColumns(c *rowsv1.Cells) {
+func (w *rowWriter) cells(opening string, column *sample.Column, family sample.Family) {
+	c, err := encodeCells(column, family)
+	if w.err = errors.Join(w.err, err); c == nil {
+		return
+	}
+	w.raw(opening)
+	if known, from := w.times[&c.Times[0]], len(w.text); known != nil {
+		w.text = append(w.text, known...)
+	} else {
+		w.text = appendList(w.text, "", c.Times, promjson.AppendInt)
+		w.times[&c.Times[0]] = w.text[from:]
+	}
 	w.text = appendList(w.text, `,"values":`, c.Values, appendValue)
 	w.text = appendList(w.text, `,"kinds":`, c.Kinds, appendKind)
 	w.text = appendList(w.text, `,"ints":`, c.Ints, appendExactInt)
@@ -77,8 +71,8 @@ func (w *rowWriter) otherColumns(c *rowsv1.Cells) {
 	writeMessages(w, `,"histograms":`, c.Histograms)
 	writeMessages(w, `,"exemplars":`, c.Exemplars)
 	if len(c.Texts) > 0 {
-		w.raw(`,"texts":`)
-		w.encoded(json.Marshal(c.Texts))
+		texts, err := json.Marshal(c.Texts)
+		w.text, w.err = append(append(w.text, `,"texts":`...), texts...), errors.Join(w.err, err)
 	}
 	w.raw("}")
 }
