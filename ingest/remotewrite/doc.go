@@ -8,6 +8,9 @@
 //	2.0: a sum over its labels, each a product of two symbols' seeded hashes,
 //	     since the references themselves mean nothing outside one request
 //
+// Metadata is keyed likewise, once for each metric of a request, and read only
+// if package metadata does not know the key.
+//
 // The seeds are random, secret and different for the two versions.
 //
 // A body that is not a well-formed message stores nothing. A well-formed one

@@ -86,6 +86,7 @@ func TestFormatAndParse(t *testing.T) {
 	require.Equal(t, `"sum by (a) (m{b=\"c\"}) / 2"`, h.data(`format_query?query=sum(m{b='c'})by(a)/2`))
 	require.JSONEq(t, `{"type":"unaryExpr","op":"-","expr":{"type":"vectorSelector","name":"m","offset":60000,"offsetExpr":null,"timestamp":null,
 		"startOrEnd":"end","anchored":false,"smoothed":false,"matchers":[{"type":"=","name":"__name__","value":"m"}]}}`, h.data(`parse_query?query=-m @ end() offset 1m`))
+	require.Contains(t, h.get("format_query?query=m"+strings.Repeat("*m", 300)).Error, "300 levels deep")
 	for _, path := range []string{"format_query", "parse_query"} {
 		require.Contains(t, h.get(path+"?query=sum(").Error, `invalid parameter "query": 1:5: parse error`)
 		require.Contains(t, h.get(path+"?query="+strings.Repeat("(", 300)).Error, "nested deeper")

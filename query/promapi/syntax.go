@@ -26,9 +26,12 @@ func (c *call) parseParam(kind string) (parser.Expr, error) {
 	return expr, nil
 }
 
-// maxFormatBytes is lower than the limit on a query: formatting prints each
-// operand once for every level above it, and cannot be interrupted.
-const maxFormatBytes = 16 << 10
+// These are lower than the limits on a query. Formatting cannot be interrupted,
+// and its time is the length times the square of the depth.
+const (
+	maxFormatBytes = 16 << 10
+	maxFormatDepth = 256
+)
 
 func formatQuery(c *call) (reply, error) {
 	if size := len(c.params.text("query")); size > maxFormatBytes {
@@ -37,6 +40,14 @@ func formatQuery(c *call) (reply, error) {
 	expr, err := c.parseParam("format_query")
 	if err != nil {
 		return reply{}, err
+	}
+	depth := 0
+	parser.Inspect(expr, func(_ parser.Node, path []parser.Node) error {
+		depth = max(depth, len(path))
+		return nil
+	})
+	if depth > maxFormatDepth {
+		return reply{}, invalidParam("query", fmt.Errorf("%d levels deep, over the limit of %d for formatting", depth, maxFormatDepth))
 	}
 	return jsonReply(expr.Pretty(0))
 }
