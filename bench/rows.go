@@ -12,13 +12,14 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"syscall"
 	"time"
 
 	rows "github.com/halitedb/halite/client"
 )
 
 func init() {
-	register("rows", runRows, options{servers: []string{halite, victoria}, hosts: 40, scrapes: 2880, jobs: "node,etcd"})
+	register("rows", runRows, options{servers: []string{halite, victoria}, hosts: 30, scrapes: 2880, jobs: "node,etcd"})
 }
 
 // runRows measures the rows API on the history of the query scenario.
@@ -76,14 +77,21 @@ func timeGets(o options, c *rows.Client, h *history, where string) (p99 float64)
 
 // timeScan returns the seconds that a sample takes to arrive, in a read of everything.
 func timeScan(s *server, name string, stored int, read func() int) float64 {
-	cpu, began := s.cpu(), time.Now()
+	cpu, own, began := s.cpu(), readerCPU(), time.Now()
 	n := read()
 	seconds := time.Since(began).Seconds()
-	fmt.Printf("%-17s %s: %d samples, %.1f million a second, %.1f ns of server CPU each\n", s.name, name, n, float64(n)/seconds/1e6, (s.cpu()-cpu)*1e9/float64(n))
+	fmt.Printf("%-17s %s: %d samples, %.1f million a second, %.1f ns of the server's CPU each and %.1f of the reader's\n",
+		s.name, name, n, float64(n)/seconds/1e6, (s.cpu()-cpu)*1e9/float64(n), (readerCPU()-own)*1e9/float64(n))
 	if s.name == halite && n != stored {
 		must(fmt.Errorf("%s gave %d samples of %d", name, n, stored))
 	}
 	return seconds / float64(n)
+}
+
+func readerCPU() (seconds float64) {
+	var usage syscall.Rusage
+	must(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
 }
 
 func countScanned(c *rows.Client) (samples int) {
@@ -120,7 +128,7 @@ func countValues(response *http.Response, err error) (values int) {
 	}
 }
 
-// timePages compares the pages of a scan's last tenth with those of its first, per sample, and with the very first.
+// timePages compares the pages of a scan's last tenth with those of its first, per sample, as rows differ in size.
 func timePages(o options, c *rows.Client) (growth float64) {
 	const pageRows, repeats = 200, 301
 	var keys []string

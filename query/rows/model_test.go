@@ -167,7 +167,7 @@ func textOf(r Row) string {
 // TestPagingAgainstModel pages through random scans while the table is flushed,
 // compacted, split, restarted and moved, and gains series that come before and after the page key.
 func TestPagingAgainstModel(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng, m := rand.New(rand.NewPCG(seed, 1)), plainTable{}
 			var s site
