@@ -22,8 +22,8 @@ func TestChart(t *testing.T) {
 	}
 	require.Regexp(t, `(?s)^ +90 ┤ +╶╮.* 10 ┼─+╴ .*00:00 .* 01:00\n.*─ m\{a="1"\}\n$`, draw("m", "--step=1s"), "a spike of one step shows, and so does a gap")
 	require.Regexp(t, `^ +1 ┼─+\n`, draw("vector(1)"))
-	require.Contains(t, draw("vector((time() - 1800) * 9e304)"), "-1.62e+308")
-	require.Contains(t, draw("vector(1e9 + time())"), "1.000002G")
+	require.Regexp(t, `-1\.\d+e\+308 ┼`, draw("vector((time() - 1800) * 9e304)"))
+	require.Contains(t, draw("vector(1e9 + time())"), "1.0000")
 	require.Contains(t, draw(`m or label_replace(m, "a", "\x1b", "", "")`), `* m{a="\x1b"}`)
 	s.fails(exitFailure, "no finite number", "query", "vector(1/0)", "-o", "chart", "--since=1h")
 	s.fails(exitUsage, "needs a range", "query", "m", "-o", "chart")

@@ -74,7 +74,7 @@ func TestImportGoesOnWhereItStopped(t *testing.T) {
 		w.WriteHeader(http.StatusServiceUnavailable) // once for a moment, and later for good
 		return true
 	})
-	failFrom.Store(10)
+	failFrom.Store(12)
 	_, stderr := s.run(exitFailure, "import", path, "--url", front, "--patience", "500ms")
 	require.Contains(t, stderr, "Run the command again")
 

@@ -15,8 +15,11 @@ import (
 )
 
 const (
-	defaultMemory = 256 << 20
+	defaultMemory = 1 << 30 // enough for the labels of two million series
+
+	// A parcel ends with the entry that reaches either limit.
 	parcelBytes   = 512 << 10
+	parcelSamples = 1 << 16
 
 	// What gathering takes, in bytes.
 	floatBytes  = 16
@@ -58,15 +61,15 @@ type chain struct{ first, last int32 }
 
 type lane struct {
 	parcels []*[]byte
+	samples int // in the last of those
 	receipt Receipt
 }
 
 // NewLoader returns an empty Loader.
 func NewLoader(opts Options) *Loader {
 	opts.Lanes, opts.Memory = max(opts.Lanes, 1), cmp.Or(opts.Memory, defaultMemory)
-	l := &Loader{directory: directory{extra: opts.Labels}, opts: opts, runs: []run{{}}}
+	l := &Loader{directory: newDirectory(opts.Labels), opts: opts, runs: []run{{}}}
 	l.buffers.New = func() any { return new([]byte) }
-	l.reset()
 	return l
 }
 
@@ -135,11 +138,11 @@ func (l *Loader) Full() bool {
 		each = sampleBytes
 	}
 	// Many series need many samples, or each would travel with more labels than values.
-	room := min(l.opts.Memory/8, 8*parcelBytes+8*l.bytes)
+	room := min(l.opts.Memory/8, 8*parcelBytes+8*l.bytes())
 	return each*l.samples.Len()+runBytes*len(l.runs)+l.blobBytes >= room || l.directoryIsFull()
 }
 
-func (l *Loader) directoryIsFull() bool { return l.bytes >= l.opts.Memory/2 }
+func (l *Loader) directoryIsFull() bool { return l.bytes() >= l.opts.Memory/2 }
 
 // Flush starts to send what has been added, once the flush before it has ended.
 // A later Flush or Wait calls stored when all of it is durable.
@@ -190,10 +193,9 @@ func (l *Loader) pack() []lane {
 	lanes := make([]lane, l.opts.Lanes)
 	for _, id := range l.active {
 		s := &l.series[id]
-		l.set = append(l.set[:0], s.set...)
 		for family, c := range s.chains {
 			if c.first != 0 {
-				l.put(&lanes[s.hash%uint32(len(lanes))], sample.Family(family), l.set, l.gather(c))
+				l.put(&lanes[s.hash%uint32(len(lanes))], sample.Family(family), l.sets[s.from:s.to], l.gather(c))
 			}
 		}
 	}
@@ -236,9 +238,10 @@ func (l *Loader) gather(c chain) sample.Column {
 
 func (l *Loader) put(to *lane, family sample.Family, set labelset.Set, c sample.Column) {
 	for piece := range parcel.Pieces(&c) {
-		if n := len(to.parcels); n == 0 || len(*to.parcels[n-1]) >= parcelBytes {
-			to.parcels = append(to.parcels, l.buffers.Get().(*[]byte))
+		if n := len(to.parcels); n == 0 || len(*to.parcels[n-1]) >= parcelBytes || to.samples >= parcelSamples {
+			to.parcels, to.samples = append(to.parcels, l.buffers.Get().(*[]byte)), 0
 		}
+		to.samples += piece.Len()
 		last := to.parcels[len(to.parcels)-1]
 		*last = parcel.Append(*last, family, set, &piece)
 	}

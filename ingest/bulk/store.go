@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/prometheus/prometheus/model/histogram"
-	"github.com/zeebo/xxh3"
 
 	"github.com/halitedb/halite/ingest"
 	"github.com/halitedb/halite/regions"
@@ -20,8 +19,8 @@ import (
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
-// maxParcelBytes is far above what a Loader sends, and keeps a parcel's batch within its charge.
-const maxParcelBytes = 4 << 20
+// maxParcelSamples is far above what a Loader sends. It bounds the memory of a batch, which a parcel's size does not.
+const maxParcelSamples = 4 * parcelSamples
 
 // A Receipt says what became of some samples.
 type Receipt struct {
@@ -58,9 +57,6 @@ type unpacker struct {
 
 // Store writes a parcel to a table as it is: write rules are for live samples.
 func Store(ctx context.Context, sink *ingest.Sink, table *regions.Table, packed []byte) (Receipt, error) {
-	if len(packed) > maxParcelBytes {
-		return Receipt{}, fmt.Errorf("the parcel is over the limit of %d MiB", maxParcelBytes>>20)
-	}
 	u := unpackers.Get().(*unpacker)
 	defer u.release()
 	if err := u.entry.Each(packed, u.add); err != nil {
@@ -101,13 +97,15 @@ func (u *unpacker) add(e *parcel.Entry) error {
 		return u.describe(e.Blobs)
 	}
 	from := u.batch.Samples.Len()
+	if max(from+e.Len(), len(u.sets)) > maxParcelSamples {
+		return fmt.Errorf("the parcel has more samples than the limit of %d", maxParcelSamples)
+	}
 	if e.Family == sample.Samples && len(e.Kinds) == 0 {
 		u.batch.Samples.AppendColumn(&e.Column)
 	} else {
 		u.addChecked(e)
 	}
-	key := xxh3.Hash128Seed(e.Set, keySeed)
-	u.batch.Series = append(u.batch.Series, regions.Series{Key: key, From: int32(from), To: int32(u.batch.Samples.Len()), Family: e.Family})
+	u.batch.Series = append(u.batch.Series, regions.Series{Key: keyOf(e.Set), From: int32(from), To: int32(u.batch.Samples.Len()), Family: e.Family})
 	u.sets = append(u.sets, e.Set)
 	return nil
 }

@@ -14,13 +14,15 @@ var signs = []struct {
 	format string
 	line   *regexp.Regexp
 }{
-	{formatJSONLines, regexp.MustCompile(`^[\[\s]*($|\{\s*($|"[^"]*"\s*:))`)},
+	{formatJSONLines, regexp.MustCompile(`^[\[\s]*($|\{\s*"[^"]*"\s*:)`)},
 	{formatOpenTSDB, regexp.MustCompile(`^(put\s+)?[^\s{,;]+\s+[\d.]+\s+\S+\s+[^\s=]+=`)},
 	// Without tags, only the place of the time tells OpenTSDB from Prometheus.
 	{formatOpenTSDB, regexp.MustCompile(`^[^\s{,;]+\s+\d{10}(\d{3})?\s+[-+]?\d{1,8}(\.\S+)?$`)},
 	{formatPrometheus, regexp.MustCompile(`^#\s*(TYPE|HELP) |^[^\s{,;"]*\s*\{.*\}\s*[-+\w]|^[\pL_:][^\s,;]*\s+([-+.\deE]+|[-+]?Inf|NaN)(\s+[-.\d]+)?(\s+#.*)?$`)},
 	{formatCSV, regexp.MustCompile(`^[^#].*[,;\t|]`)},
 }
+
+var indentedJSON = regexp.MustCompile(`^[\[\s]*\{[ \r]*\n`)
 
 // detect returns the format that most of a file's first lines have. It does not tell OpenMetrics
 // from Prometheus' format, unless the name or the end does, and returns "" for either.
@@ -32,6 +34,9 @@ func detect(name string, head []byte) (string, error) {
 		return "", errors.New("it is a zip archive or a workbook: unpack it, or save the sheet as CSV")
 	case ending == ".csv" || ending == ".tsv":
 		return formatCSV, nil
+	}
+	if indentedJSON.Match(head[:min(len(head), lineBytes)]) {
+		return formatJSONLines, nil
 	}
 	votes, seen, format := map[string]int{}, 0, ""
 	for line := range bytes.Lines(head) {

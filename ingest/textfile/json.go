@@ -21,6 +21,9 @@ type jsonParser struct {
 	*file
 	begunAt int64 // the first line of an export that has not ended yet
 
+	spread []byte // the lines so far of an indented object
+	indent int
+
 	column  sample.Column
 	labels  []labelset.Label
 	checker bulk.Checker
@@ -45,9 +48,29 @@ func newJSONParser(f *file) *jsonParser {
 	return &jsonParser{file: f}
 }
 
-// parse also takes the brackets and commas that make the lines an array.
-func (p *jsonParser) parse(line []byte) (failure error) {
-	for s := (jsonScanner{rest: trimLine(line)}); ; {
+// parse also takes an object that is spread over indented lines, as jq prints it.
+func (p *jsonParser) parse(line []byte) error {
+	text, indent := trimLine(line), len(line)-len(skipBlanks(line))
+	switch {
+	case len(p.spread) == 0 && string(bytes.TrimLeft(text, "[ ")) == "{":
+		p.spread, p.indent = append(p.spread, '{'), indent
+		return nil
+	case len(p.spread) == 0:
+		return p.parseObjects(text)
+	case len(p.spread)+len(text) > p.MaxLineBytes:
+		p.spread = nil
+		return p.errTooLong()
+	}
+	if p.spread = append(append(p.spread, ' '), text...); len(text) == 0 || indent > p.indent {
+		return nil
+	}
+	text, p.spread = p.spread, p.spread[:0]
+	return p.parseObjects(text)
+}
+
+// parseObjects also takes the brackets and commas that make the objects an array.
+func (p *jsonParser) parseObjects(text []byte) (failure error) {
+	for s := (jsonScanner{rest: text}); ; {
 		if s.rest = bytes.TrimLeft(s.rest, "[], \t"); len(s.rest) == 0 || s.rest[0] == '#' || bytes.HasPrefix(s.rest, []byte("//")) {
 			return failure
 		}
@@ -144,6 +167,9 @@ func (p *jsonParser) followExport(l *jsonLine) error {
 }
 
 func (p *jsonParser) end() error {
+	if len(p.spread) > 0 {
+		return errJSONCutShort
+	}
 	if p.begunAt == 0 {
 		return nil
 	}

@@ -10,7 +10,7 @@ import (
 
 // This file finds the parts of a JSON text without decoding them, so that each can go to the parser that suits it.
 
-var errJSONCutShort = errors.New("the JSON ends too soon: the line is cut short, or one series takes several lines (jq -c joins them)")
+var errJSONCutShort = errors.New("the JSON ends too soon: the line is cut short")
 
 // valueLength returns the length of the value that text starts with, or 0 if that has no end.
 func valueLength(text []byte) int {

@@ -115,6 +115,17 @@ func TestJSONLines(t *testing.T) {
 		"b{} 1 5", "i{} 9007199254740993i 1700000000000", `m{n="1"} -Inf 1700000000002`, `m{n="1"} 1 1700000000000`, `m{n="1"} stale 1700000000001`,
 		"!3: it has 2 values but 1", "!4: .*not a number", "!5: .*--time-unit", "!6: invalid JSON", "!7: invalid histogram", "!8: .*exactly one",
 		"!10: the JSON ends too soon", "!11: the export that begins at line 9 is cut short")
+	requireRead(t, `[
+  {
+    "metric": {
+      "__name__": "m"
+    },
+    "values": [
+      1
+    ], "timestamps": [1700000000000]
+  },
+  {
+    "metric": {`, Dialect{}, "m{} 1 1700000000000", "!12: .*cut short")
 	requireRead(t, `{"begin":2}`, Dialect{}, "!1: .*version 2")
 }
 

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/prometheus/common/model"
 
@@ -105,11 +107,26 @@ func cutLabel(text []byte) (l labelset.Label, rest []byte, _ error) {
 
 // cutBareName allows the dots and dashes that VictoriaMetrics writes without quotes.
 func cutBareName(text []byte) (name, rest []byte) {
-	rest = bytes.TrimLeftFunc(text, func(r rune) bool {
-		return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) || r == ':' || r == '.' || r == '-' || r == '/' || unicode.IsMark(r)
-	})
+	n := 0
+	for n < len(text) && inBareName[text[n]] {
+		n++
+	}
+	if rest = text[n:]; len(rest) > 0 && rest[0] >= utf8.RuneSelf {
+		rest = bytes.TrimLeftFunc(rest, isInBareName)
+	}
 	return text[:len(text)-len(rest)], rest
 }
+
+func isInBareName(r rune) bool {
+	return unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark) || strings.ContainsRune("_:.-/", r)
+}
+
+var inBareName = func() (table [256]bool) {
+	for c := range rune(utf8.RuneSelf) {
+		table[c] = isInBareName(c)
+	}
+	return table
+}()
 
 func cutQuoted(text []byte) (value, rest []byte, ok bool) {
 	if len(text) == 0 || text[0] != '"' {

@@ -19,6 +19,7 @@ type lineLayout struct {
 	appendFloat    func([]byte, float64) []byte
 
 	stamps []stamp
+	tail   []byte
 }
 
 // A stamp is the text of a time. The series of a target have the same times, so
@@ -34,34 +35,44 @@ func (w *Writer) addLines(l *lineLayout, c *sample.Column) error {
 	if missing := c.Len() - len(l.stamps); missing > 0 {
 		l.stamps = append(l.stamps, make([]stamp, missing)...)
 	}
-	var number []byte
-	var bits uint64
-	room := len(l.prefix) + len(l.suffix) + 3*len(stamp{}.text)
+	var head, tail []byte
 	for i, t := range c.Times {
+		if i == 0 || len(c.Kinds) > 0 || math.Float64bits(c.Values[i]) != math.Float64bits(c.Values[i-1]) {
+			head, tail = l.around(c, i)
+		}
 		s := &l.stamps[i]
 		if s.time != t || s.length == 0 {
 			s.time, s.length = t, len(l.appendTime(s.text[:0], t))
 		}
-		switch v := c.Values[i]; {
-		case len(c.Kinds) > 0 && c.Kinds[i] == sample.Int:
-			number = promjson.AppendInt(number[:0], c.Ints[i])
-		case math.Float64bits(v) != bits || i == 0 || len(c.Kinds) > 0:
-			number, bits = l.appendFloat(number[:0], v), math.Float64bits(v)
+		text := append(slices.Grow(w.text, len(head)+len(s.text)+len(tail)), head...)
+		*(*[len(s.text)]byte)(text[len(text):cap(text)]) = s.text // a copy of fixed size needs no call
+		if w.text = append(text[:len(text)+s.length], tail...); len(w.text) < chunkBytes {
+			continue
 		}
-		first, second := s.text[:s.length], number
-		if l.valueFirst {
-			first, second = second, first
-		}
-		text := append(append(slices.Grow(w.text, room), l.prefix...), first...)
-		w.text = append(append(append(text, l.separator), second...), l.suffix...)
-		if len(w.text) >= chunkBytes {
-			if err := w.spill(); err != nil {
-				return err
-			}
+		if err := w.spill(); err != nil {
+			return err
 		}
 	}
 	w.Samples += int64(c.Len())
 	return nil
+}
+
+// around returns the text before and after the time in the line of sample i. It is valid until the next call.
+func (l *lineLayout) around(c *sample.Column, i int) (head, tail []byte) {
+	if l.valueFirst {
+		head = append(l.appendValue(l.prefix, c, i), l.separator)
+		l.prefix = head[:len(l.prefix)]
+		return head, l.suffix
+	}
+	l.tail = append(l.appendValue(append(l.tail[:0], l.separator), c, i), l.suffix...)
+	return l.prefix, l.tail
+}
+
+func (l *lineLayout) appendValue(dst []byte, c *sample.Column, i int) []byte {
+	if len(c.Kinds) > 0 && c.Kinds[i] == sample.Int {
+		return promjson.AppendInt(dst, c.Ints[i])
+	}
+	return l.appendFloat(dst, c.Values[i])
 }
 
 // holdsOnlyNumbers reports that c has no histogram, NaN or infinity, so that no sample needs a closer look.

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/klauspost/compress/gzhttp"
+
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/export"
 	"github.com/halitedb/halite/regions"
@@ -57,6 +59,7 @@ func exportSeries(c *call) (reply, error) {
 	header := map[string]string{"Content-Type": format.ContentType(), "X-Content-Type-Options": "nosniff"}
 	if inFrames {
 		header["Content-Type"] = export.FramesType
+		header[gzhttp.HeaderNoCompression] = "1" // it would double the cost
 	}
 	return reply{header: header, write: func(w io.Writer) error {
 		var dst export.Destination = export.NewWriter(w, format, skipUnsupported)

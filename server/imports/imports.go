@@ -26,9 +26,8 @@ import (
 )
 
 const (
-	// A file that is being read takes fileMemory at the most: its loader, and a line with its samples.
-	fileMemory   = 64 << 20
-	loaderMemory = 16 << 20
+	// Two files are read at once, and one more for each fileMemory that the requests have.
+	fileMemory   = 256 << 20
 	maxLineBytes = 10 << 20
 	// A file takes no turn until this much of it has come, so that small slow uploads hold up nobody.
 	firstBytes = 64 << 10
@@ -42,13 +41,15 @@ var errBusy = fmt.Errorf("other files are being imported: %w", ingest.ErrRetry)
 
 // A Handler serves imports for any number of tables.
 type Handler struct {
-	sink  *ingest.Sink
-	turns *semaphore.Weighted
+	sink         *ingest.Sink
+	turns        *semaphore.Weighted
+	loaderMemory int
 }
 
 // NewHandler returns a Handler whose files take about so much memory together.
 func NewHandler(sink *ingest.Sink, memory int64) *Handler {
-	return &Handler{sink, semaphore.NewWeighted(max(1, memory/fileMemory))}
+	turns := 2 + memory/fileMemory
+	return &Handler{sink, semaphore.NewWeighted(turns), int(memory / turns)}
 }
 
 // Parcel stores a parcel, and answers with its receipt.
@@ -119,7 +120,7 @@ func (h *Handler) read(w http.ResponseWriter, r *http.Request, table *regions.Ta
 	}
 	defer h.turns.Release(1)
 
-	loading.Lanes, loading.Memory = lanes, loaderMemory
+	loading.Lanes, loading.Memory = lanes, h.loaderMemory
 	loading.Send = func(ctx context.Context, parcel []byte) (bulk.Receipt, error) { return h.store(ctx, table, parcel) }
 	loader := bulk.NewLoader(loading)
 	opts.Flush = func(int64) error {

@@ -53,9 +53,14 @@ func Append(dst []byte, family sample.Family, set labelset.Set, c *sample.Column
 		dst = binary.AppendVarint(dst, t-last-step)
 		last, step = t, t-last
 	}
+	values := c.Values
+	for len(values) > 1 && math.Float64bits(values[len(values)-1]) == math.Float64bits(values[len(values)-2]) {
+		values = values[:len(values)-1]
+	}
+	dst = binary.AppendUvarint(dst, uint64(len(values)))
 	from := len(dst)
-	dst = slices.Grow(dst, valueBytes*c.Len())[:from+valueBytes*c.Len()]
-	for i, v := range c.Values {
+	dst = slices.Grow(dst, valueBytes*len(values))[:from+valueBytes*len(values)]
+	for i, v := range values {
 		binary.LittleEndian.PutUint64(dst[from+valueBytes*i:], math.Float64bits(v))
 	}
 	if c.IsPlain() {
@@ -121,13 +126,7 @@ func (r *reader) entry(e *Entry) {
 	n := int(count)
 	e.Times, e.Values = slices.Grow(e.Times, n)[:n], slices.Grow(e.Values, n)[:n]
 	r.times(e.Times)
-	values := r.take(valueBytes * count)
-	if r.failed {
-		return
-	}
-	for i := range e.Values {
-		e.Values[i] = math.Float64frombits(binary.LittleEndian.Uint64(values[valueBytes*i:]))
-	}
+	r.values(e.Values)
 	if r.byte() == 0 {
 		r.extras(&e.Column)
 	}
@@ -148,6 +147,21 @@ func (r *reader) times(times []int64) {
 		times[i] = last
 	}
 	r.rest = rest
+}
+
+func (r *reader) values(values []float64) {
+	given := r.uint()
+	if given > uint64(len(values)) || given == 0 && len(values) > 0 {
+		r.fail()
+	}
+	packed := r.take(valueBytes * given)
+	var v float64
+	for i := range values {
+		if len(packed) >= valueBytes {
+			v, packed = math.Float64frombits(binary.LittleEndian.Uint64(packed)), packed[valueBytes:]
+		}
+		values[i] = v
+	}
 }
 
 // extras writes the samples of c again, in place, with their other fields.

@@ -22,7 +22,7 @@ var mixed = columnOf(sample.OfInt(math.MinInt64, -3), sample.Sample{Time: math.M
 
 func TestLayout(t *testing.T) {
 	packed := Append(nil, sample.Exemplars, []byte("s"), columnOf(sample.Sample{Time: 2, Value: 1}, sample.Sample{Time: 4}))
-	require.Equal(t, "01"+"01"+"0173"+"02"+"0400"+"000000000000f03f"+"0000000000000000"+"01", hex.EncodeToString(packed))
+	require.Equal(t, "01"+"01"+"0173"+"02"+"0400"+"02"+"000000000000f03f"+"0000000000000000"+"01", hex.EncodeToString(packed))
 }
 
 func TestAParcelCutShortFails(t *testing.T) {
