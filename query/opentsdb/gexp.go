@@ -11,7 +11,10 @@ import (
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
-const maxNesting = 32
+const (
+	maxNesting = 32
+	maxAlias   = 1 << 10 // bytes
+)
 
 // graphiteQuery serves /api/query/gexp.
 func graphiteQuery(c *call) (_ reply, err error) {
@@ -84,7 +87,7 @@ func (g graphite) evaluate(expression string) ([]result, error) {
 	}
 	results, err := g.evaluate(arguments[0])
 	for i := 0; i < len(results) && err == nil; i++ {
-		err = g.account.Reserve(pointBytes * int64(results[i].Points.Len()))
+		err = g.account.Reserve(maxAlias + pointBytes*int64(results[i].Points.Len()))
 	}
 	if err != nil {
 		return nil, err
@@ -170,18 +173,20 @@ func firstDiff(results []result, _ string) ([]result, error) {
 
 // alias names each result, with @key for the value of a tag.
 func alias(results []result, template string) ([]result, error) {
-	const maxAlias = 1 << 10
+	tooLong := badRequest("The alias is over the limit of %d bytes", maxAlias)
 	if len(template) > maxAlias {
-		return nil, badRequest("The alias is over the limit of %d bytes", maxAlias)
+		return nil, tooLong
 	}
 	for i := range results {
 		var pairs []string
 		for _, tag := range slices.Backward(results[i].Tags) { // so that @hostname comes before @host
 			if tag.Value != "" {
-				pairs = append(pairs, "@"+tag.Key, tag.Value[:min(len(tag.Value), maxAlias)])
+				pairs = append(pairs, "@"+tag.Key, tag.Value[:min(len(tag.Value), maxAlias+1)])
 			}
 		}
-		results[i].metric = strings.NewReplacer(pairs...).Replace(template)
+		if results[i].metric = strings.NewReplacer(pairs...).Replace(template); len(results[i].metric) > maxAlias {
+			return nil, tooLong
+		}
 	}
 	return results, nil
 }

@@ -29,7 +29,7 @@ func (j join) keyOf(r *result) string {
 	var key strings.Builder
 	for _, tag := range r.Tags {
 		if tag.Value != "" {
-			key.WriteString(tag.Key + "\x00\xff" + tag.Value + "\x00\xff")
+			key.WriteString(tag.Key + compute.KeyEnd + tag.Value + compute.KeyEnd)
 		}
 	}
 	return key.String()

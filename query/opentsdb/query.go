@@ -116,9 +116,8 @@ func (c *call) addAnnotations(results []result, within sample.Range) (global []n
 		byKey[r.job][r.Key] = r
 	}
 	for i := 0; i < len(series) && err == nil; i++ {
-		ls := series[i].Labels()
 		for j, results := range byKey {
-			if r := results[j.KeyOf(ls)]; r != nil && j.Matches(ls) {
+			if r := results[j.KeyOf(series[i])]; r != nil && j.Matches(series[i]) {
 				r.annotations = append(r.annotations, local[i])
 			}
 		}

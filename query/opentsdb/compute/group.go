@@ -31,17 +31,20 @@ type folded struct {
 	IsReal []bool // some series has a point there
 }
 
-// meet notes a tag that belongs at position from or later, and returns the position after it.
-func (g *group) meet(from int, tag Tag) int {
-	at := from
-	for at < len(g.Tags) && g.Tags[at].Key != tag.Key && g.Tags[at].Key < tag.Key {
-		at++
+// meet notes a tag that belongs at a position or later, and returns the position after it.
+func meet[T string | []byte](g *group, at int, key, value T) int {
+	for ; at < len(g.Tags); at++ {
+		tag := &g.Tags[at]
+		if tag.Key == string(key) {
+			if tag.Value != string(value) {
+				tag.Value = ""
+			}
+			return at + 1
+		} else if tag.Key > string(key) {
+			break
+		}
 	}
-	if at == len(g.Tags) || g.Tags[at].Key != tag.Key {
-		g.Tags = slices.Insert(g.Tags, at, tag)
-	} else if g.Tags[at].Value != tag.Value {
-		g.Tags[at].Value = ""
-	}
+	g.Tags = slices.Insert(g.Tags, at, Tag{string(key), string(value)})
 	return at + 1
 }
 
@@ -49,7 +52,7 @@ func (g *group) meet(from int, tag Tag) int {
 func (g *group) merge(op operation, other *group) {
 	at := 0
 	for _, tag := range other.Tags {
-		at = g.meet(at, tag)
+		at = meet(g, at, tag.Key, tag.Value)
 	}
 	g.Members, g.Series = append(g.Members, other.Members...), append(g.Series, other.Series...)
 	if g.Folded == nil {

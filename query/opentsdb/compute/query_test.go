@@ -116,7 +116,8 @@ func requireLikeReference(t *testing.T, table *regions.Table, all []testSeries, 
 	groups := map[string][]plainSeries{}
 	for _, s := range all {
 		if points := plainPoints(q, s.points); s.labels.Get("__name__") == q.Matchers[0].Value && len(points) > 0 {
-			groups[q.KeyOf(s.labels)] = append(groups[q.KeyOf(s.labels)], points)
+			key := q.KeyOf(labelset.FromLabels(s.labels))
+			groups[key] = append(groups[key], points)
 		}
 	}
 	results, err := q.Run(t.Context(), table)

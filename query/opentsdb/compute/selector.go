@@ -16,41 +16,44 @@ type Selector struct {
 	Matchers tsdb.Matchers
 	// TagCount, if positive, leaves out series with another number of tags.
 	TagCount int
-	// Only, if not empty, leaves out all series but these. It ascends.
+	// Only, which can take the place of TagCount, leaves out all series but these, if there are any. It ascends.
 	Only    []labelset.Set
 	GroupBy []string
 }
 
 // admits applies what the index cannot.
-func (s *Selector) admits(series labels.Labels) bool {
-	if s.TagCount > 0 && series.Len() != s.TagCount+1 {
-		return false
+func (s *Selector) admits(series labelset.Set) bool {
+	if s.TagCount > 0 {
+		tags := -1 // one label is the metric
+		for range series.All() {
+			tags++
+		}
+		return tags == s.TagCount
 	}
-	if len(s.Only) == 0 {
-		return true
-	}
-	_, found := slices.BinarySearchFunc(s.Only, labelset.FromLabels(series), func(a, b labelset.Set) int { return bytes.Compare(a, b) })
-	return found
+	_, found := slices.BinarySearchFunc(s.Only, series, func(a, b labelset.Set) int { return bytes.Compare(a, b) })
+	return found || len(s.Only) == 0
 }
 
 // Matches reports whether s chooses a series.
-func (s *Selector) Matches(series labels.Labels) bool {
-	return s.admits(series) && !slices.ContainsFunc(s.Matchers, func(m *labels.Matcher) bool { return !m.Matches(series.Get(m.Name)) })
+func (s *Selector) Matches(series labelset.Set) bool {
+	ls := series.Labels()
+	return s.admits(series) && !slices.ContainsFunc(s.Matchers, func(m *labels.Matcher) bool { return !m.Matches(ls.Get(m.Name)) })
 }
 
-// KeyOf returns the key of the result to which a series belongs.
-func (q *Query) KeyOf(series labels.Labels) string { return string(q.appendKey(nil, series)) }
+// KeyOf returns the key of the result to which a series belongs. Keys sort by tags.
+func (q *Query) KeyOf(series labelset.Set) string { return string(q.appendKey(nil, series)) }
 
-func (q *Query) appendKey(dst []byte, series labels.Labels) []byte {
-	if q.Aggregator == None || len(q.GroupBy) > 0 {
-		series.Range(func(l labels.Label) {
-			if q.Aggregator == None && l.Name != model.MetricNameLabel || slices.Contains(q.GroupBy, l.Name) {
-				dst = appendKeyPart(appendKeyPart(dst, l.Name), l.Value)
-			}
-		})
+func (q *Query) appendKey(dst []byte, series labelset.Set) []byte {
+	if q.Aggregator != None && len(q.GroupBy) == 0 {
+		return dst
+	}
+	for key, value := range series.All() {
+		if q.Aggregator == None && string(key) != model.MetricNameLabel || slices.Contains(q.GroupBy, string(key)) {
+			dst = append(append(append(append(dst, key...), KeyEnd...), value...), KeyEnd...)
+		}
 	}
 	return dst
 }
 
-// appendKeyPart ends a text with bytes that sort before any letter, and are not UTF-8.
-func appendKeyPart(dst []byte, text string) []byte { return append(append(dst, text...), 0, 0xff) }
+// KeyEnd ends each text in a key. It sorts before any letter, and is not UTF-8.
+const KeyEnd = "\x00\xff"

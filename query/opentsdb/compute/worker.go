@@ -2,13 +2,11 @@ package compute
 
 import (
 	"context"
-	"math"
 	"runtime"
 	"slices"
 	"sync"
 
 	"github.com/prometheus/common/model"
-	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/query/kernel"
@@ -21,6 +19,7 @@ const (
 	scratchPerPoint = 96  // bytes, in the scan and in all steps here
 	groupBytes      = 256 // besides its labels
 	memberBytes     = 176 // besides its points
+	usualTags       = 8
 	maxPooledPoints = 1 << 16
 	workPerPause    = 250_000 // about a millisecond
 
@@ -33,6 +32,7 @@ const (
 type buffers struct {
 	downsampling
 	cleaned, rates sample.Column
+	series         labelset.Set
 	key            []byte
 }
 
@@ -94,11 +94,12 @@ func (w *worker) scan(ctx context.Context, t task) error {
 			runtime.Gosched()
 		}
 		w.isCut = w.isCut && s.SameTimes
-		return w.visit(t.selection.Index().Labels(s.ID), s)
+		w.series = t.selection.Index().AppendSet(w.series[:0], s.ID)
+		return w.visit(w.series, s)
 	})
 }
 
-func (w *worker) visit(series labels.Labels, s *tsdb.Series) error {
+func (w *worker) visit(series labelset.Set, s *tsdb.Series) error {
 	if !w.admits(series) {
 		return nil
 	}
@@ -113,13 +114,8 @@ func (w *worker) visit(series labels.Labels, s *tsdb.Series) error {
 	if err != nil {
 		return err
 	}
-	if w.Downsampler != nil {
-		if points, err = w.downsample(points, points.Len() == s.Len()); err != nil {
-			return err
-		}
-	}
-	if w.Rate != nil {
-		points = w.Rate.apply(&w.rates, &points)
+	if points, err = w.transformNear(&points, points.Len() == s.Len()); err != nil {
+		return err
 	}
 	if isFolded, err := w.tryFold(g, &points); isFolded || err != nil {
 		return err
@@ -127,68 +123,27 @@ func (w *worker) visit(series labels.Labels, s *tsdb.Series) error {
 	return w.list(g, series, &points)
 }
 
-// pointsOf returns the numbers of a series.
-func (w *worker) pointsOf(s *tsdb.Series) sample.Column {
-	if len(s.Blobs) == 0 && (s.Rising || !slices.ContainsFunc(s.Values, math.IsNaN)) && len(s.Ints) == len(s.Kinds) {
-		return sample.Column{Times: s.Times, Values: s.Values, Kinds: s.Kinds, Ints: s.Ints}
-	}
-	w.cleaned.Reset()
-	for i := range s.Len() {
-		if point := s.At(i); !point.Kind.HasBlob() && !math.IsNaN(point.Value) {
-			point.Start = 0
-			w.cleaned.Append(point)
-		}
-	}
-	return w.cleaned
-}
-
 // join adds a series' labels to its group.
-func (w *worker) join(series labels.Labels) (*group, error) {
+func (w *worker) join(series labelset.Set) (*group, error) {
 	w.key = w.appendKey(w.key[:0], series)
 	g, bytes := w.groups[string(w.key)], 0
 	if g == nil {
-		g = &group{Key: string(w.key), Tags: make([]Tag, 0, series.Len())}
+		g = &group{Key: string(w.key), Tags: make([]Tag, 0, usualTags)}
 		w.groups[g.Key], w.answer.Groups, bytes = g, append(w.answer.Groups, g), groupBytes+len(g.Key)
 	}
 	at, known := 0, len(g.Tags)
-	series.Range(func(l labels.Label) {
-		if l.Name != model.MetricNameLabel {
-			at = g.meet(at, Tag{l.Name, l.Value})
+	for key, value := range series.All() {
+		if string(key) != model.MetricNameLabel {
+			at = meet(g, at, key, value)
 		}
-	})
+	}
 	if added := len(g.Tags) - known; added > 0 {
-		bytes += 32*added + int(series.ByteSize()) // the tags point into the labels
+		bytes += 64*added + len(series)
 	}
 	if w.Members {
-		g.Members, bytes = append(g.Members, labelset.FromLabels(series)), bytes+48+2*int(series.ByteSize())
+		g.Members, bytes = append(g.Members, slices.Clone(series)), bytes+48+8*len(series) // and its TSUID to come
 	}
 	return g, w.keep(bytes)
-}
-
-// downsample is told whether the points are all that the scan gave.
-func (w *worker) downsample(c sample.Column, isWhole bool) (sample.Column, error) {
-	if !w.isShared {
-		if origin := w.calendar.origin(c.Times[0]); origin.UnixMilli() != w.own.origin {
-			w.own = w.calendar.from(origin, w.window)
-			w.sincePause += workPerSeries * len(w.own.edges)
-		}
-	}
-	if w.Downsampler.isAll() {
-		c = c.Between(sample.Range{Min: w.Range.Min, Max: w.Range.Max - 1})
-	}
-	if !w.isCut || !isWhole {
-		w.cut(&w.own, c.Times)
-	}
-	w.isCut, c = isWhole, w.reduce(c.Values)
-	if w.Downsampler.Fill == FillNone {
-		return c, nil
-	}
-	first := w.own.indexOf(w.window.Min)
-	count := int(w.own.indexOf(w.window.Max) + 1 - first)
-	if err := w.fit(count); err != nil {
-		return c, err
-	}
-	return w.fill(c, &w.own, first, count, w.Downsampler.Fill), nil
 }
 
 // tryFold leaves a group's first series to be listed, as it may well be the only one.
@@ -213,7 +168,7 @@ func (w *worker) tryFold(g *group, c *sample.Column) (bool, error) {
 	return true, nil
 }
 
-func (w *worker) list(g *group, series labels.Labels, c *sample.Column) error {
+func (w *worker) list(g *group, series labelset.Set, c *sample.Column) error {
 	from, to := w.Range.Search(c.Times)
 	needed := c.Slice(max(0, from-1), min(c.Len(), to+1))
 	if needed.Len() == 0 {
