@@ -1,0 +1,6 @@
+/** The largest of some numbers that are not negative. Unlike Math.max, it takes any count of them. */
+export const largest = (values: number[]) => values.reduce((a, b) => Math.max(a, b), 0);
+
+export const share = (part: number, whole: number) => (whole > 0 ? part / whole : 0);
+
+export const cssPercent = (fraction: number) => `${(100 * fraction).toFixed(3)}%`;

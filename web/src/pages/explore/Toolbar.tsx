@@ -1,0 +1,102 @@
+import { ChevronLeft, ChevronRight, ZoomIn, ZoomOut } from "lucide-preact";
+import { IconButton } from "../../components/IconButton";
+import { ParamField } from "../../components/ParamField";
+import { Segmented } from "../../components/Segmented";
+import { formatDuration, parseDuration } from "../../lib/duration";
+import { formatTime } from "../../lib/format";
+import { setParams, type Params } from "../../lib/route";
+import { automaticStep, panned, zoomed, type View } from "./view";
+
+const ranges = ["5m", "1h", "6h", "1d", "7d", "30d"];
+const refreshes = ["5s", "30s", "5m"];
+
+const checkDuration = (text: string) => (parseDuration(text) ? undefined : "Write a duration, such as 90s or 1h30m.");
+
+export function Toolbar({ view, params }: { view: View; params: Params }) {
+  const range = formatDuration(view.range);
+  return (
+    <div class="row toolbar">
+      <Segmented label="View" options={["graph", "table"]} value={view.mode} onChange={(v) => setParams({ view: v })} />
+      {view.mode === "graph" && (
+        <>
+          <div class="row">
+            <Segmented
+              label="Range"
+              options={ranges}
+              value={range}
+              onChange={(chosen) => setParams({ range: chosen, step: undefined })}
+            />
+            <ParamField
+              name="range"
+              value={ranges.includes(range) ? "" : range}
+              label="Other range"
+              placeholder="Other"
+              class="field duration"
+              check={checkDuration}
+            />
+          </div>
+          <div>
+            <IconButton icon={ChevronLeft} label="Earlier" onClick={() => setParams(panned(view, -0.5, Date.now()))} />
+            <IconButton icon={ZoomOut} label="Zoom out" onClick={() => setParams(zoomed(view, 2, Date.now()))} />
+            <IconButton icon={ZoomIn} label="Zoom in" onClick={() => setParams(zoomed(view, 0.5, Date.now()))} />
+            <IconButton icon={ChevronRight} label="Later" onClick={() => setParams(panned(view, 0.5, Date.now()))} />
+          </div>
+        </>
+      )}
+      <EndField label={view.mode === "graph" ? "Until" : "At"} end={view.end} />
+      {view.mode === "graph" && (
+        <label class="labelled">
+          Step
+          <ParamField
+            name="step"
+            value={params.step}
+            label="Step"
+            placeholder={formatDuration(automaticStep(view.range))}
+            class="field duration"
+            check={checkDuration}
+          />
+        </label>
+      )}
+      <label class="labelled">
+        Refresh
+        <select value={params.refresh ?? ""} onChange={(e) => setParams({ refresh: e.currentTarget.value })}>
+          <option value="">Off</option>
+          {refreshes.map((interval) => (
+            <option key={interval}>{interval}</option>
+          ))}
+        </select>
+      </label>
+    </div>
+  );
+}
+
+function EndField({ label, end }: { label: string; end?: number }) {
+  if (end === undefined) {
+    return (
+      <span class="labelled">
+        {label}
+        <button type="button" class="button" title="Choose a time" onClick={() => setEnd(new Date())}>
+          Now
+        </button>
+      </span>
+    );
+  }
+  return (
+    <span class="labelled">
+      {label}
+      <input
+        class="field"
+        type="datetime-local"
+        step={1}
+        aria-label={label}
+        value={formatTime(end).replace(" ", "T")}
+        onChange={({ currentTarget: { value } }) => value && setEnd(new Date(value))}
+      />
+      <button type="button" class="button" onClick={() => setEnd()}>
+        Back to now
+      </button>
+    </span>
+  );
+}
+
+const setEnd = (time?: Date) => setParams({ end: time?.toJSON() });

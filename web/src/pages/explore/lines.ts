@@ -1,0 +1,49 @@
+import type { Labels, RangeSeries } from "../../api/prometheus";
+import { selector } from "../../lib/labels";
+import type { Grid } from "./view";
+
+/** A series, ready to be drawn. Its figures are NaN if it has no finite value. */
+export interface Line {
+  key: string;
+  labels: Labels;
+  color: string;
+  /** One for each time of the grid; null where there is nothing to draw. */
+  values: (number | null)[];
+  min: number;
+  max: number;
+  last: number;
+}
+
+// Of middling lightness, so that they serve both themes.
+const palette = "#f0567f #17b0b0 #8570f2 #f0a020 #3b8ef0 #4cb85c #f2763b #c75fd9 #9bad2b #58bde8 #b5825a #7f8aa8".split(
+  " ",
+);
+
+/** In seconds, as uPlot takes them. */
+export const timesOf = ({ start, end, step }: Grid) =>
+  Array.from({ length: (end - start) / step + 1 }, (_, i) => (start + i * step) / 1000);
+
+export function toLines(series: RangeSeries[], { start, end, step }: Grid): Line[] {
+  return series.map(({ metric, values: samples = [] }, index) => {
+    const values = new Array<number | null>((end - start) / step + 1).fill(null);
+    let [min, max, last] = [NaN, NaN, NaN];
+    for (const sample of samples) {
+      const value = Number(sample[1]);
+      if (!Number.isFinite(value)) continue;
+      values[Math.round((sample[0] * 1000 - start) / step)] = last = value;
+      if (!(value >= min)) min = value;
+      if (!(value <= max)) max = value;
+    }
+    const color = palette[index % palette.length] ?? "";
+    return { key: selector(metric), labels: metric, color, values, min, max, last };
+  });
+}
+
+/** Returns the indexes of the values that have no neighbour, and so are on no line. */
+export function loneIndexes(values: Line["values"]): number[] {
+  const lone = [];
+  for (let i = 0; i < values.length; i++) {
+    if (values[i] !== null && (values[i - 1] ?? values[i + 1] ?? null) === null) lone.push(i);
+  }
+  return lone;
+}
