@@ -31,11 +31,10 @@ type securityFlags struct {
 	MaxConnections       count  `env:"HALITE_MAX_CONNECTIONS" default:"${maxConnections}" placeholder:"N" help:"Connections that the port holds at once (default: ${default})."`
 }
 
-func (f *securityFlags) apply(opts *server.Options) error {
+func (f *securityFlags) apply(opts *server.Options) {
 	opts.AuthFile, opts.PeerTokenFile, opts.LinesTable = f.AuthFile, f.PeerTokenFile, f.LinesTable
 	opts.TLS = server.TLSOptions{CertFile: f.TLSCertFile, KeyFile: f.TLSKeyFile, CAFile: f.TLSCAFile, RequireClientCert: f.TLSRequireClientCert}
 	opts.MaxConnections = int(f.MaxConnections)
-	return nil
 }
 
 // reloadAtHangUp reloads the server's files at each SIGHUP, until stop is called.

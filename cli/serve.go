@@ -93,7 +93,8 @@ func (c *serveCommand) Run(ctx context.Context, console console) error {
 		return err
 	}
 	opts := c.options(shares, logger)
-	if err := errors.Join(c.Writes.apply(&opts), c.Security.apply(&opts), c.Cluster.apply(&opts)); err != nil {
+	c.Security.apply(&opts)
+	if err := errors.Join(c.Writes.apply(&opts), c.Cluster.apply(&opts)); err != nil {
 		return err
 	}
 	s, err := server.Listen(opts)

@@ -105,7 +105,7 @@ func endpoints(t *testing.T) []endpoint {
 			all = append(all, endpoint{allowed: allowed, methods: methods, target: prefix + path})
 		}
 	}
-	add(anyone, "GET", "/", "{$} -/healthy -/ready")
+	add(anyone, "GET", "/", "{$} assets/{file} -/healthy -/ready")
 	add(anyone, "", "/grpc.health.v1.Health/", "Check List")
 	add(signedIn, "", "/grpc.", "health.v1.Health/Watch reflection.v1.ServerReflection/ServerReflectionInfo reflection.v1alpha.ServerReflection/ServerReflectionInfo")
 	add(signedIn, "GET", "/api/v1/", "whoami")

@@ -46,7 +46,7 @@ type mount struct {
 
 // apis returns the functions that mount each API.
 func apis() []func(*mount) error {
-	return []func(*mount) error{mountAdmin, mountPrometheus, mountIngest, mountTransfer, mountOpenTSDB, mountRows, mountCluster, mountUI}
+	return []func(*mount) error{mountAdmin, mountPrometheus, mountIngest, mountTransfer, mountOpenTSDB, mountRows, mountCluster}
 }
 
 // mountAll opens the store and mounts every API on it. The server is ready until ctx ends.

@@ -19,7 +19,10 @@ import (
 // DefaultMaxConnections is how many connections the port holds at once.
 const DefaultMaxConnections = 10_000
 
-const plainTextRefusal = "HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\n\r\nThis port takes only TLS: use https://.\n"
+const (
+	plainTextRefusal = "HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\n\r\nThis port takes only TLS: use https://.\n"
+	partingTimeout   = 2 * time.Second
+)
 
 // A port accepts the connections of one listener, and sorts them by protocol.
 //
@@ -187,7 +190,7 @@ func (p *port) handshake(c *conn) bool {
 
 // sayLast sends a parting text. To close with input unread would reset the connection, and could lose it.
 func sayLast(c *conn, text string) {
-	_ = c.SetDeadline(time.Now().Add(lingerTimeout))
+	_ = c.SetDeadline(time.Now().Add(partingTimeout))
 	if _, err := io.WriteString(c, text); err == nil && c.CloseWrite() == nil {
 		_, _ = io.Copy(io.Discard, c)
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/server/reply"
 )
 
@@ -32,8 +31,7 @@ type route struct {
 // processRoutes are those that work without the store.
 func (s *Server) processRoutes() []route {
 	metrics := promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{OfferedCompressions: []promhttp.Compression{promhttp.Identity}})
-	return []route{
-		{"GET /{$}", public, say(home)},
+	return append(uiRoutes(), []route{
 		{"GET /-/healthy", public, say("Halite is healthy.\n")},
 		{"POST /-/reload", operate, func(w http.ResponseWriter, _ *http.Request) { reply.Outcome(w, s.Reload()) }},
 		{"GET /metrics", monitor, metrics.ServeHTTP},
@@ -42,7 +40,7 @@ func (s *Server) processRoutes() []route {
 		{"GET /debug/pprof/symbol", operate, pprof.Symbol},
 		{"POST /debug/pprof/symbol", operate, pprof.Symbol},
 		{"GET /debug/pprof/trace", operate, pprof.Trace},
-	}
+	}...)
 }
 
 func say(text string) http.HandlerFunc {
@@ -51,16 +49,6 @@ func say(text string) http.HandlerFunc {
 		_, _ = io.WriteString(w, text)
 	}
 }
-
-const home = `Halite, a time-series database.
-
-Write   POST /api/v1/write          Prometheus remote write 1.0 and 2.0
-Query   GET  /api/v1/query?query=up Prometheus' HTTP API; give Grafana this server's address
-Watch   GET  /metrics, /-/ready, /-/healthy
-
-Put /t/NAME before a path, or send the header ` + tableHeader + `, to use a table other than "` + regions.DefaultTable + `".
-"halite --help" lists the commands.
-`
 
 func newDurations(registerer prometheus.Registerer, name, help, by string) *prometheus.HistogramVec {
 	return promauto.With(registerer).NewHistogramVec(prometheus.HistogramOpts{

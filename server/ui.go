@@ -7,5 +7,3 @@ func uiRoutes() []route {
 	site := web.Embedded()
 	return []route{{"GET /{$}", public, site.Page}, {"GET /assets/{file}", public, site.Assets()}}
 }
-
-func mountUI(*mount) error { return nil }

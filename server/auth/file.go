@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -26,9 +27,8 @@ type Entry struct {
 }
 
 var (
-	entryKeys     = []string{"name", "tokens", "password", "certificates", "read", "write", "admin", "roles", "lines-table"}
-	principalName = regexp.MustCompile(`^[\pL\pN_.@/-]{1,128}$`)
-	tablePattern  = regexp.MustCompile(`^([A-Za-z0-9_-]{1,64}\*?|\*)$`)
+	entryKeys    = []string{"name", "tokens", "password", "certificates", "read", "write", "admin", "roles", "lines-table"}
+	tablePattern = regexp.MustCompile(`^([A-Za-z0-9_-]{1,64}\*?|\*)$`)
 )
 
 // A List is a YAML sequence of strings, or a single one.
@@ -75,7 +75,7 @@ func readList(text []byte) (document, list *yaml.Node, _ error) {
 		if err := decoder.Decode(next); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, nil, fmt.Errorf(`%w (a * must be quoted: "*")`, err)
+			return nil, nil, fmt.Errorf(`%w (indent with spaces; a lone * must be quoted: "*")`, err)
 		}
 		if root := next.Content[0]; root.ShortTag() == "!!null" {
 			continue
@@ -150,8 +150,9 @@ func (p *Policy) add(e Entry) error {
 }
 
 func (e Entry) principal() (*Principal, error) {
-	if !principalName.MatchString(e.Name) {
-		return nil, errors.New("a principal needs a name of 1 to 128 letters, digits and _.@/-")
+	// Basic auth ends a name at the first colon.
+	if e.Name == "" || strings.Contains(e.Name, ":") || strings.ContainsFunc(e.Name, unicode.IsControl) {
+		return nil, errors.New("a principal needs a name, of one line and without a colon")
 	}
 	who := &Principal{Name: e.Name, Read: Tables(e.Read), Write: Tables(e.Write), Admin: Tables(e.Admin), LinesTable: e.LinesTable}
 	for _, table := range slices.Concat(e.Read, e.Write, e.Admin) {
