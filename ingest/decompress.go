@@ -60,8 +60,10 @@ func (b *Budget) inflate(ctx context.Context, body []byte) (*Buffer, error) {
 
 // appendAll reads r to its end, within the capacity of dst.
 func appendAll(dst []byte, r io.Reader) (_ []byte, err error) {
-	for n := 0; err == nil && len(dst) < cap(dst); dst = dst[:len(dst)+n] {
+	for err == nil && len(dst) < cap(dst) {
+		var n int
 		n, err = r.Read(dst[len(dst):cap(dst)])
+		dst = dst[:len(dst)+n]
 	}
 	if err == nil {
 		if _, err = io.ReadFull(r, make([]byte, 1)); err == nil {

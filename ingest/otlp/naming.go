@@ -12,7 +12,7 @@ import (
 	"github.com/halitedb/halite/regions/metadata"
 )
 
-// AllAttributes, among Options.Promote, stands for every resource attribute.
+// AllAttributes stands for every resource attribute in Options.Promote.
 const AllAttributes = "*"
 
 // Options say how metrics become series. The zero value is Prometheus' default.
