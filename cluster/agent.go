@@ -123,11 +123,9 @@ func (a *agent) openAsKnown(ctx context.Context, job master.Assignment) error {
 		if slices.ContainsFunc(held, func(h regions.HeldRegion) bool { return h.ID == id }) {
 			continue
 		}
-		began := time.Now()
 		if err := a.store.OpenRegion(ctx, id, a.mayFence(ctx)); err != nil {
 			return err
 		}
-		a.opts.Logger.Info("opened a region", "table", table.Name, "region", id, "cause", job.Cause, "took", time.Since(began).Round(time.Millisecond))
 		a.metrics.opened.WithLabelValues(string(job.Cause)).Inc()
 		if job.Cause != master.Creation {
 			a.activity.NoteArrival(table, id, spans[i], string(job.Cause))
@@ -157,7 +155,6 @@ func (a *agent) close(ctx context.Context, at master.Range) error {
 			if err := a.store.CloseRegion(ctx, h.ID); err != nil {
 				return err
 			}
-			a.opts.Logger.Info("closed a region", "region", h.ID)
 		}
 	}
 	// A fenced store holds nothing, but has closed nothing either.

@@ -195,10 +195,14 @@ func (n *Node) shed(ctx context.Context, mode master.Mode) error {
 	if err := n.setMode(ctx, mode); err != nil {
 		return err
 	}
-	given := map[master.Range]bool{}
+	given, begun := map[master.Range]bool{}, false
 	return n.await(ctx, func(r *routes) (bool, error) {
-		self, registered := r.view.Server(r.self)
-		waiting := registered && self.Mode == master.Active // its own write has not come back yet
+		self, _ := r.view.Server(r.self)
+		if begun && self.Mode == master.Active {
+			return false, regions.Invalid(errors.New("the drain has been undone"))
+		}
+		begun = self.Mode != master.Active // once its own write has come back
+		waiting := !begun
 		for _, a := range r.view.Assignments {
 			if a.Owner == r.self || a.Next == r.self {
 				given[a.Range] = true

@@ -70,7 +70,8 @@ func (c *testCluster) launch(name string, argv ...string) *process {
 	c.t.Cleanup(func() {
 		p.kill()
 		if c.t.Failed() && name != "etcd" {
-			c.t.Logf("%s:\n%s", name, p.logged())
+			text := regexp.MustCompile(`.* call="GET .*\n`).ReplaceAllString(p.logged(), "")
+			c.t.Logf("%s:\n%s", name, text[max(0, len(text)-12_000):])
 		}
 	})
 	return p

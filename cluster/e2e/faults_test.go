@@ -22,6 +22,7 @@ import (
 
 	"github.com/halitedb/halite/cluster"
 	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/tsdb"
 )
 
 const (
@@ -52,9 +53,9 @@ func TestKillEachServer(t *testing.T) {
 }
 
 // killAt kills a server when it makes a PUT that matches: before that lands, or just after.
-func (s *node) killAt(matches func(object string) bool, landed bool) {
+func (s *node) killAt(matches func(name string) bool, landed bool) {
 	s.toBucket.meddle(func(w http.ResponseWriter, r *http.Request, pass http.HandlerFunc) {
-		if r.Method != http.MethodPut || !matches(r.URL.Path) {
+		if r.Method != http.MethodPut || !matches(path.Base(r.URL.Path)) {
 			pass(w, r)
 			return
 		}
@@ -69,11 +70,17 @@ func (s *node) killAt(matches func(object string) bool, landed bool) {
 func TestKillTheMasterInMidSplit(t *testing.T) {
 	c := startCluster(t)
 	tr := c.startTraffic()
-	isCatalog := func(object string) bool { return path.Base(object) == regions.CatalogName }
-	// The parent's record has committed the split by the time that the catalog is written.
+	// A split writes the catalog for ids, the daughters' records, the parent's, which commits it, and the catalog again.
 	for _, landed := range []bool{false, true} {
 		master, others := c.cast()
-		master.killAt(isCatalog, landed)
+		known := c.regions()
+		var hasDaughters atomic.Bool
+		master.killAt(func(name string) bool {
+			if strings.HasPrefix(name, "region-") && !slices.ContainsFunc(known, func(r cluster.Region) bool { return tsdb.RecordName(r.ID) == name }) {
+				hasDaughters.Store(true)
+			}
+			return name == regions.CatalogName && hasDaughters.Load()
+		}, landed)
 		var parent cluster.Region
 		await(t, "the master to die", func() bool {
 			parent = c.regionOn(master)
@@ -95,9 +102,9 @@ func (c *testCluster) killInFailover(first, second *node) {
 	records := map[string]bool{}
 	c.regionOn(first)
 	for _, r := range c.regions() {
-		records[fmt.Sprint("region-", r.ID)] = r.Owner == first.address()
+		records[tsdb.RecordName(r.ID)] = r.Owner == first.address()
 	}
-	second.killAt(func(object string) bool { return records[path.Base(object)] }, true)
+	second.killAt(func(name string) bool { return records[name] }, true)
 	c.destroy(first)
 	c.awaitStatus("the failover", func(s cluster.Status) bool { return len(s.Servers) < 3 && s.UnservedRegions == 0 })
 	c.destroy(second) // in case it was given none of them
@@ -240,17 +247,33 @@ func TestRestartEtcd(t *testing.T) {
 	}
 	require.ErrorContains(t, tr.read(t.Context(), c.servers()[0]), "503")
 	c.startEtcd()
-	tr.awaitProgress()
+	tr.finish()
+}
 
-	// All that etcd holds can be made again.
+func TestEtcdLosesItsData(t *testing.T) {
+	c := startCluster(t)
+	tr := c.startTraffic()
+	data, old := filepath.Join(c.dir, "etcd"), filepath.Join(c.dir, "old-etcd")
 	c.etcd.kill()
-	for _, s := range c.servers() {
-		c.awaitMetric(s, leaseValid, isZero)
-	}
-	require.NoError(t, os.RemoveAll(filepath.Join(c.dir, "etcd")))
+	require.NoError(t, os.CopyFS(old, os.DirFS(data)))
 	c.startEtcd()
-	for _, s := range c.servers() {
-		c.awaitMetric(s, rejoins, isPositive)
+	c.run(c.servers()[0], "drain")
+	c.run(c.servers()[0], "drain", "--undo")
+	c.awaitSpread()
+
+	// First it goes back to a state with the same leases and other owners, and then to nothing.
+	for _, replace := range []func() error{func() error { return os.Rename(old, data) }, func() error { return nil }} {
+		c.etcd.kill()
+		for _, s := range c.servers() {
+			c.awaitMetric(s, leaseValid, isZero)
+		}
+		require.NoError(t, os.RemoveAll(data))
+		require.NoError(t, replace())
+		c.startEtcd()
+		// This needs a master whose writes etcd accepts.
+		c.run(c.servers()[1], "drain")
+		c.run(c.servers()[1], "drain", "--undo")
+		tr.awaitProgress()
 	}
 	tr.finish()
 }

@@ -25,11 +25,14 @@ func TestRollingRestartAndGrowth(t *testing.T) {
 	c := startCluster(t, steady...)
 	tr := c.startTraffic()
 	for _, s := range c.servers() {
+		const handedOver = `halite_cluster_regions_opened_total{cause="drain"}`
+		other := c.servers()[1]
+		before := c.metric(other, handedOver)
 		s.signal(syscall.SIGTERM)
 		s.awaitExit(t, 0)
+		c.awaitMetric(other, handedOver, func(n float64) bool { return n > before })
 		// Its lease has minutes to run, so it must have given that up.
 		c.awaitStatus("it to be gone", func(s cluster.Status) bool { return len(s.Servers) == 2 })
-		require.Contains(t, s.logged(), "closed a region")
 		c.restart(s)
 		c.awaitSpread()
 	}

@@ -3,8 +3,9 @@
 package e2e
 
 import (
-	"bytes"
+	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"math/rand/v2"
@@ -33,6 +34,8 @@ const (
 var binary, s3Address string
 
 func TestMain(m *testing.M) {
+	flag.StringVar(&binary, "halite", "../../halite", "the binary to test")
+	flag.Parse()
 	dir, err := os.MkdirTemp("", "halite-cluster-")
 	if err == nil {
 		err = errors.Join(withServices(dir, m), os.RemoveAll(dir))
@@ -45,24 +48,22 @@ func TestMain(m *testing.M) {
 // withServices starts one S3 server for all tests, since it takes long to start.
 func withServices(dir string, m *testing.M) error {
 	port := freePorts(8)
-	binary, s3Address = filepath.Join(dir, "halite"), loopback(port)
+	s3Address = loopback(port)
 	s3, err := launch(filepath.Join(dir, "s3.log"), service, "s3", filepath.Join(dir, "s3"), strconv.Itoa(port))
 	if err != nil {
 		return err
 	}
 	defer s3.kill()
-	for _, step := range [][]string{{"go", "build", "-o", binary, "../../cmd/halite"}, {service, "bucket", strconv.Itoa(port), bucketName}} {
-		if out, err := command(step...).CombinedOutput(); err != nil {
-			return fmt.Errorf("%v: %w\n%s\nS3 server:\n%s", step, err, out, s3.logged())
-		}
+	if out, err := command(context.Background(), service, "bucket", strconv.Itoa(port), bucketName).CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s\nS3 server:\n%s", err, out, s3.logged())
 	}
 	m.Run()
 	return nil
 }
 
 // command prepares a program that sees none of the developer's own settings or keys, and dies with the test.
-func command(argv ...string) *exec.Cmd {
-	cmd := exec.Command(argv[0], argv[1:]...)
+func command(ctx context.Context, argv ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "HALITE_") || strings.HasPrefix(v, "AWS_") || strings.HasPrefix(v, "ETCD")
 	})
@@ -73,7 +74,9 @@ func command(argv ...string) *exec.Cmd {
 
 // halite runs a command to its end, and returns all that it prints.
 func halite(args ...string) (string, error) {
-	out, err := command(append([]string{binary}, args...)...).CombinedOutput()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	out, err := command(ctx, append([]string{binary}, args...)...).CombinedOutput()
 	if err != nil {
 		err = fmt.Errorf("halite %v: %w: %s", args, err, out)
 	}
@@ -114,7 +117,7 @@ func launch(logPath string, argv ...string) (*process, error) {
 		return nil, err
 	}
 	defer logFile.Close()
-	p := &process{command(argv...), logPath, make(chan struct{})}
+	p := &process{command(context.Background(), argv...), logPath, make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = logFile, logFile
 	if err := p.cmd.Start(); err != nil {
 		return nil, err
@@ -150,7 +153,7 @@ func (p *process) awaitExit(t *testing.T, status int) {
 
 func (p *process) logged() string {
 	text, _ := os.ReadFile(p.logPath)
-	return string(text[bytes.IndexByte(text[max(0, len(text)-12_000):], '\n')+1+max(0, len(text)-12_000):])
+	return string(text)
 }
 
 // retry returns once try has succeeded. Unlike require.Eventually, it calls try on the test's goroutine.

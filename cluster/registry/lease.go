@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -39,6 +40,7 @@ func (r *Registry) Register(ctx context.Context, s master.Server, life time.Dura
 	}
 	l := &Lease{registry: r, server: s.ID, id: granted.ID, life: time.Duration(granted.TTL) * time.Second}
 	l.extendFrom(sent)
+	r.revision.Store(0)
 	if _, err := r.etcd.Do(ctx, put(r.serverKey(s.ID), s, clientv3.WithLease(l.id))); err != nil {
 		return nil, err
 	}
@@ -107,14 +109,18 @@ func (l *Lease) renew(ctx context.Context, stream etcdserverpb.Lease_LeaseKeepAl
 		return err
 	}
 	// A deposed leader of etcd can still answer a renewal, but not a read.
-	gone, err := l.registry.IsGone(ctx, l.server)
+	known := l.registry.revision.Load()
+	own, err := l.registry.etcd.Get(ctx, l.registry.serverKey(l.server), clientv3.WithCountOnly())
 	switch {
-	case gone || reply.TTL <= 0:
+	case err != nil:
+		return err
+	case own.Count == 0 || reply.TTL <= 0:
 		return ErrLeaseEnded
-	case err == nil:
-		l.extendFrom(sent)
+	case own.Header.Revision < known:
+		return fmt.Errorf("%w: etcd has gone back to an earlier state", ErrLeaseEnded)
 	}
-	return err
+	l.extendFrom(sent)
+	return nil
 }
 
 // Describe replaces what the registry says of the server.

@@ -18,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -40,6 +41,8 @@ type Options struct {
 type Registry struct {
 	etcd   *clientv3.Client
 	prefix string
+	// revision is that of the latest view. A restored etcd can be behind it.
+	revision atomic.Int64
 }
 
 // Open connects in the background, unless it has a password to try.
@@ -55,7 +58,7 @@ func Open(opts Options, cluster string) (*Registry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to etcd: %w", err)
 	}
-	return &Registry{etcd, "/halite/v1/" + cluster + "/"}, nil
+	return &Registry{etcd: etcd, prefix: "/halite/v1/" + cluster + "/"}, nil
 }
 
 // Close ends the connection, but no lease.

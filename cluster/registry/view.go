@@ -78,6 +78,7 @@ func (r *Registry) Follow(ctx context.Context, v *View, seen func(*View)) (err e
 			if v, err = r.after(v, news.Events, news.Events[n-1].Kv.ModRevision); err != nil {
 				return err
 			}
+			r.revision.Store(v.Revision)
 			seen(v)
 		}
 	}
