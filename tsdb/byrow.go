@@ -24,23 +24,25 @@ func (s *Selection) AddDays(days map[rowkey.Day]struct{}, ids *roaring.Bitmap, w
 		}
 	}
 	for _, mem := range src.mems {
-		part := mem.Stats().Range.Intersect(src.within)
-		if first, last := rowkey.DayOf(part.Min), rowkey.DayOf(part.Max); last-first <= 1 {
-			days[first], days[last] = struct{}{}, struct{}{}
-		} else {
-			addMemStoreDays(days, mem, ids, part)
-		}
+		addMemStoreDays(days, mem, ids, src.within)
 	}
 }
 
-// addMemStoreDays reads the series. That is cheaper than looking for them in each
-// day of another metric's history, which would decode them every time.
+// addMemStoreDays reads the series if the MemStore has many days. Those may be
+// another metric's history, and looking in each would decode the series every time.
 func addMemStoreDays(days map[rowkey.Day]struct{}, mem *memstore.MemStore, ids *roaring.Bitmap, within sample.Range) {
 	unseen := mem.Days()
 	maps.DeleteFunc(unseen, func(day rowkey.Day, _ int64) bool {
 		_, known := days[day]
 		return known || day.End() < within.Min || day.Start() > within.Max
 	})
+	const fewDays = 3
+	if len(unseen) <= fewDays {
+		for day := range unseen {
+			days[day] = struct{}{}
+		}
+		return
+	}
 	var snapshot memstore.Snapshot
 	var column sample.Column
 	for chunk := range slices.Chunk(ids.ToArray(), run.PageSeries) {

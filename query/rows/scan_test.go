@@ -207,7 +207,7 @@ func TestCompactScanForgetsTimes(t *testing.T) {
 	restarts := 0
 	for i := range 1200 {
 		times := make([]int64, 4096)
-		times[0] = int64(i/2) // each column comes twice
+		times[0] = int64(i / 2) // each column comes twice
 		p.append(Row{Cells: sample.Column{Times: times, Values: []float64{1}}, Constant: true})
 		n := p.page("").Times[0]
 		require.Equal(t, i%2 == 0, n.IsNew)
