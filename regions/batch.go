@@ -19,8 +19,9 @@ type Batch struct {
 	OnRefused func(series int)
 
 	staysHere bool // see Share.Write
-	added   addedSets
-	scratch writeScratch
+	tenure    *tenure
+	added     addedSets
+	scratch   writeScratch
 }
 
 // A Series is one entry of a Batch. The same labels may appear in many entries.
