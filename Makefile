@@ -73,6 +73,7 @@ bench-lifecycle:
 	$(GO) test -run '^$$' -bench Lifecycle -benchtime 1x -timeout 1h ./regions $(ARGS)
 
 -include cluster.mk
+include web.mk
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

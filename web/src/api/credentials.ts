@@ -9,6 +9,6 @@ export const forgetAuthorization = () => sessionStorage.removeItem(key);
 
 /** Returns the header for a token alone, or for a user and a password. */
 export function authorizationFor(user: string, secret: string): string {
-  if (user === "") return `Bearer ${encodeURI(secret.trim())}`;
+  if (user === "") return `Bearer ${encodeURI(secret.trim())}`; // a header takes only ASCII, as all tokens are
   return `Basic ${btoa(String.fromCodePoint(...new TextEncoder().encode(`${user}:${secret}`)))}`;
 }

@@ -12,8 +12,10 @@ export function Card({ title, note, actions, children }: Props) {
   return (
     <section class="card" aria-label={title}>
       <header>
-        <h2>{title}</h2>
-        <span class="card-note">{note}</span>
+        <div class="card-title">
+          <h2>{title}</h2>
+          <span>{note}</span>
+        </div>
         {actions}
       </header>
       {children}

@@ -8,7 +8,11 @@ export function TableStats({ regions }: { regions: Region[] }) {
   return (
     <Stats
       stats={[
-        { name: "Series", value: formatCount(total(regions, "series")), note: `in ${countOf(regions.length, "region")}` },
+        {
+          name: "Series",
+          value: formatCount(total(regions, "series")),
+          note: `in ${countOf(regions.length, "region")}`,
+        },
         { name: "Writes", value: formatRate(total(regions, "writeRate")), note: "samples, over a minute" },
         { name: "Reads", value: formatRate(total(regions, "readRate")), note: "series, over a minute" },
         {

@@ -2,9 +2,9 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 
 /** Lets a long-lived widget call the handlers of the latest render. */
 export function useLatest<T>(value: T) {
-  const latest = useRef(value);
+  const latestRef = useRef(value);
   useLayoutEffect(() => {
-    latest.current = value;
+    latestRef.current = value;
   });
-  return latest;
+  return latestRef;
 }

@@ -3,7 +3,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { send } from "../api/client";
 import { authorizationFor } from "../api/credentials";
 import { ErrorNotice } from "../components/ErrorNotice";
-import logo from "./logo.svg";
+import logo from "../styles/logo.svg";
 import "./SignIn.css";
 
 interface Props {

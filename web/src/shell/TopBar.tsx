@@ -5,7 +5,7 @@ import type { Identity } from "../api/session";
 import { IconButton } from "../components/IconButton";
 import { link, setParams } from "../lib/route";
 import { ThemeContext } from "../lib/theme";
-import logo from "./logo.svg";
+import logo from "../styles/logo.svg";
 import { pages, type Page } from "./pages";
 import "./TopBar.css";
 
@@ -39,7 +39,7 @@ export function TopBar({ identity, page, tableName, onToggleTheme, onSignIn, onS
         ))}
       </nav>
       <label class="labelled table-picker">
-        <span class="muted">Table</span>
+        Table
         <select value={tableName} onChange={(e) => setParams({ table: e.currentTarget.value })}>
           {[...tableNames].map((name) => (
             <option key={name}>{name}</option>

@@ -30,7 +30,10 @@ export function CardinalityPage({ params }: { params: Params }) {
 
   return (
     <>
-      <PageHeader title="Cardinality" about="Where the series of the last two hours come from, and which nobody reads." />
+      <PageHeader
+        title="Cardinality"
+        about="Where the series of the last two hours come from, and which nobody reads."
+      />
       <div class="row">
         <ParamField
           name="match"

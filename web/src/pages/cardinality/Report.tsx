@@ -51,7 +51,13 @@ export function Report({ report, earlier, earlierListLength, offset }: Props) {
         ]}
       />
       <div class="columns">
-        <Ranking title="Top metrics" of="Metric" unit="Series" narrow={ofMetric} {...compared("seriesCountByMetricName")} />
+        <Ranking
+          title="Top metrics"
+          of="Metric"
+          unit="Series"
+          narrow={ofMetric}
+          {...compared("seriesCountByMetricName")}
+        />
         <Ranking
           title="Top labels"
           of="Label"

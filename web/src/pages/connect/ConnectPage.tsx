@@ -1,11 +1,12 @@
 import { serverUrl } from "../../api/address";
 import { useSession } from "../../api/session";
 import { Card } from "../../components/Card";
-import { Empty } from "../../components/Empty";
 import { Notice } from "../../components/Notice";
 import { PageHeader } from "../../components/PageHeader";
 import { Snippet } from "../../components/Snippet";
+import logo from "../../styles/logo.svg";
 import { recipes } from "./recipes";
+import "./Welcome.css";
 
 export function ConnectPage() {
   const { table } = useSession();
@@ -22,9 +23,13 @@ export function Welcome() {
   const { table } = useSession();
   return (
     <>
-      <Empty title={`The table “${table.name}” is waiting for its first sample`}>
-        Send some in one of the ways below. They will appear here as they arrive.
-      </Empty>
+      <div class="welcome">
+        <img src={logo} alt="" width={48} height={48} />
+        <h2>Ready for the first sample</h2>
+        <p class="muted">
+          The table “{table.name}” is empty. Send it metrics in any of these ways, and they will appear here.
+        </p>
+      </div>
       <Recipes />
     </>
   );
@@ -43,7 +48,7 @@ function Recipes() {
       <div class="columns">
         {recipes(serverUrl, table.name, identity.canSignIn).map(({ title, where, text }) => (
           <Card key={title} title={title} note={where}>
-            <div class="padded">
+            <div class="recipe padded">
               <Snippet>{text}</Snippet>
             </div>
           </Card>

@@ -14,7 +14,7 @@ interface Props {
 export function Editor(props: Props) {
   const table = useSession().table.name;
   const host = useRef<HTMLDivElement>(null);
-  const editor = useRef<EditorView>(null);
+  const editorRef = useRef<EditorView>(null);
   const latest = useLatest(props);
 
   useLayoutEffect(() => {
@@ -27,7 +27,7 @@ export function Editor(props: Props) {
         onRun: (text) => latest.current.onRun(text),
       }),
     });
-    editor.current = view;
+    editorRef.current = view;
     if (latest.current.text === "") view.focus();
 
     function focusAtSlash(event: KeyboardEvent) {
@@ -43,7 +43,7 @@ export function Editor(props: Props) {
   }, [table, latest]);
 
   useLayoutEffect(() => {
-    const view = editor.current;
+    const view = editorRef.current;
     if (view && view.state.doc.toString() !== props.text) {
       view.dispatch({ changes: { from: 0, to: view.state.doc.length, insert: props.text } });
     }

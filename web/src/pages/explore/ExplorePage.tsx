@@ -3,7 +3,6 @@ import { cache } from "../../api/cache";
 import { ErrorNotice } from "../../components/ErrorNotice";
 import { Loaded } from "../../components/Loaded";
 import { Empty } from "../../components/Empty";
-import { parseDuration } from "../../lib/duration";
 import { setParams, type Params } from "../../lib/route";
 import { useDraft } from "../../lib/useDraft";
 import { Editor } from "./Editor";
@@ -19,7 +18,7 @@ const rangeVectorAdvice = "A range cannot be drawn. Wrap it in a function such a
 export function ExplorePage({ params }: { params: Params }) {
   const view = readView(params);
   const [draft, setDraft] = useDraft(view.query);
-  const answer = useAnswer(view, parseDuration(params.refresh));
+  const answer = useAnswer(view);
 
   function run(text: string) {
     if (text !== view.query) setParams({ q: text });
@@ -44,7 +43,11 @@ export function ExplorePage({ params }: { params: Params }) {
       <div class="query-bar">
         <Editor text={draft} onEdit={setDraft} onRun={run} />
         {answer.isFetching && (
-          <button type="button" class="button loading" onClick={() => void cache.cancelQueries({ queryKey: ["answer"] })}>
+          <button
+            type="button"
+            class="button loading"
+            onClick={() => void cache.cancelQueries({ queryKey: ["answer"] })}
+          >
             <Square size={12} fill="currentColor" /> Stop
           </button>
         )}

@@ -30,7 +30,10 @@ export function Result({ answer, view, isOld }: { answer: Answer; view: View; is
       <div class="columns with-aside">
         {answer.count === 0 ? (
           <div class="card">
-            <Empty title="No series match">Check the metric's name and labels, or look at another time or table.</Empty>
+            <Empty title="No series match">
+              Check the metric's name and labels, or look at another time or table. A rate needs two samples in its
+              window.
+            </Empty>
           </div>
         ) : answer.mode === "graph" ? (
           <Legend lines={answer.lines} drawn={drawn} onChoose={setChosen} />

@@ -5,6 +5,7 @@ import { Segmented } from "../../components/Segmented";
 import { formatDuration, parseDuration } from "../../lib/duration";
 import { formatTime } from "../../lib/format";
 import { setParams, type Params } from "../../lib/route";
+import { isoTime, parseTime } from "../../lib/time";
 import { automaticStep, panned, zoomed, type View } from "./view";
 
 const ranges = ["5m", "1h", "6h", "1d", "7d", "30d"];
@@ -57,7 +58,7 @@ export function Toolbar({ view, params }: { view: View; params: Params }) {
           />
         </label>
       )}
-      <label class="labelled">
+      <label class="labelled refresh">
         Refresh
         <select value={params.refresh ?? ""} onChange={(e) => setParams({ refresh: e.currentTarget.value })}>
           <option value="">Off</option>
@@ -71,32 +72,25 @@ export function Toolbar({ view, params }: { view: View; params: Params }) {
 }
 
 function EndField({ label, end }: { label: string; end?: number }) {
-  if (end === undefined) {
-    return (
-      <span class="labelled">
+  return (
+    <div class="row">
+      <label class="labelled">
         {label}
-        <button type="button" class="button" title="Choose a time" onClick={() => setEnd(new Date())}>
+        <ParamField
+          name="end"
+          value={end === undefined ? "" : formatTime(end)}
+          label={label}
+          placeholder="now"
+          class="field time"
+          check={(text) => (parseTime(text) === undefined ? "Write a time, such as 2026-03-01 14:30." : undefined)}
+          toParam={(text) => isoTime(parseTime(text) ?? 0)}
+        />
+      </label>
+      {end !== undefined && (
+        <button type="button" class="button" onClick={() => setParams({ end: undefined })}>
           Now
         </button>
-      </span>
-    );
-  }
-  return (
-    <span class="labelled">
-      {label}
-      <input
-        class="field"
-        type="datetime-local"
-        step={1}
-        aria-label={label}
-        value={formatTime(end).replace(" ", "T")}
-        onChange={({ currentTarget: { value } }) => value && setEnd(new Date(value))}
-      />
-      <button type="button" class="button" onClick={() => setEnd()}>
-        Back to now
-      </button>
-    </span>
+      )}
+    </div>
   );
 }
-
-const setEnd = (time?: Date) => setParams({ end: time?.toJSON() });

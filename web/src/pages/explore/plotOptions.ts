@@ -1,32 +1,12 @@
 import uPlot from "uplot";
-import { formatCompact } from "../../lib/format";
 import { largest } from "../../lib/math";
 import { loneIndexes, type Line } from "./lines";
+import { tickLabels, timeLabels } from "./ticks";
 
 // Past this many lines each is one device pixel wide, which a canvas draws many times faster, and none is dimmed.
 const mostRichLines = 40;
 const mostFilledLines = 3;
 const font = '11.5px "Inter Variable", system-ui, sans-serif';
-
-// For each least distance between ticks: the label, and what is added when the year, month, day, hour or minute changes.
-const timeLabels = [
-  [365 * 86_400, "{YYYY}", null, null, null, null, null, null, 1],
-  [28 * 86_400, "{MMM}", "\n{YYYY}", null, null, null, null, null, 1],
-  [86_400, "{MMM} {D}", "\n{YYYY}", null, null, null, null, null, 1],
-  [60, "{HH}:{mm}", "\n{MMM} {D}", null, "\n{MMM} {D}", null, null, null, 1],
-  [1, "{HH}:{mm}:{ss}", "\n{MMM} {D}", null, "\n{MMM} {D}", null, null, null, 1],
-  [0.001, ":{ss}.{fff}", "\n{HH}:{mm}", null, null, null, "\n{HH}:{mm}", null, 1],
-];
-
-/** Writes an axis' ticks with the fewest digits that keep each one exact. */
-export function tickLabels(ticks: number[]): string[] {
-  const [first = 0, second = first] = ticks;
-  const isExact = (digits: number) =>
-    ticks.every((tick) => Math.abs(Number(tick.toPrecision(digits)) - tick) <= (second - first) / 100);
-  let digits = 3;
-  while (digits < 16 && !isExact(digits)) digits++;
-  return ticks.map((tick) => formatCompact(tick, digits));
-}
 
 function fadingFill(color: string): uPlot.Series.Fill {
   return ({ ctx, bbox }) => {
@@ -50,12 +30,13 @@ export function plotOptions(lines: Line[], host: HTMLElement): uPlot.Options {
     focus: { alpha: isRich ? 0.3 : 1 },
     cursor: { y: false, focus: { prox: 40 }, points: { one: true, size: 8 }, drag: { dist: 6 } },
     axes: [
-      { ...axis, values: timeLabels, space: 90, size: 40 },
+      { ...axis, values: timeLabels, space: 90, size: 42, gap: 8, lineGap: 1.8 },
       {
         ...axis,
         space: 44,
+        gap: 8,
         values: (_, ticks) => tickLabels(ticks),
-        size: (_, labels: string[] | null) => 22 + 7 * largest(labels?.map((label) => label.length) ?? []),
+        size: (_, labels: string[] | null) => 24 + 7 * largest(labels?.map((label) => label.length) ?? []),
       },
     ],
     series: [

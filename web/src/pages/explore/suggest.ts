@@ -9,3 +9,15 @@ export function suggestQuery(name: string, type?: string): string {
   const isCounter = type === undefined ? /_(total|count|sum)$/.test(name) : type === "counter";
   return isCounter ? `rate(${series}[5m])` : series;
 }
+
+/** The first word of a name, which by custom says what exports it. */
+export const prefixOf = (name: string) => /^[^_.:]+[_.:]/.exec(name)?.[0] ?? "";
+
+const mostPrefixes = 12;
+
+/** Returns the commonest prefixes, each with its number of names. */
+export function topPrefixes(names: string[]): [string, number][] {
+  const counts = new Map<string, number>();
+  for (const prefix of names.map(prefixOf)) if (prefix) counts.set(prefix, (counts.get(prefix) ?? 0) + 1);
+  return [...counts].sort(([, a], [, b]) => b - a).slice(0, mostPrefixes);
+}

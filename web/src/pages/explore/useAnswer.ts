@@ -57,14 +57,14 @@ async function ask(view: View, table: string, signal: AbortSignal): Promise<Answ
 }
 
 /** Runs the view's query. The last answer stays until the next has come. */
-export function useAnswer(view: View, refresh?: number) {
+export function useAnswer(view: View) {
   const table = useSession().table.name;
   return useQuery({
     queryKey: ["answer", table, view],
     queryFn: ({ signal }) => ask(view, table, signal),
     enabled: view.query !== "",
     placeholderData: keepPreviousData,
-    refetchInterval: refresh && Math.max(refresh, 1000),
+    refetchInterval: view.refresh,
     // An answer may hold a million values: neither compare nor keep them.
     structuralSharing: false,
     gcTime: 0,

@@ -1,6 +1,7 @@
 // What the Explore page asks for, as its URL says.
 import { formatDuration, parseDuration } from "../../lib/duration";
 import type { Params } from "../../lib/route";
+import { isoTime, parseTime } from "../../lib/time";
 
 /** Times and durations are in milliseconds. */
 export interface View {
@@ -11,6 +12,8 @@ export interface View {
   end?: number;
   step: number;
   noCache: boolean;
+  /** How often the query is run again. */
+  refresh?: number;
 }
 
 /** The times at which a range query is evaluated. */
@@ -22,8 +25,8 @@ export interface Grid {
 
 const hour = 3_600_000;
 const day = 24 * hour;
-const mostAutomaticSteps = 750;
-const roundSteps = "1ms 10ms 100ms 250ms 1s 2s 5s 10s 15s 30s 1m 2m 5m 10m 15m 30m 1h 2h 3h 6h 12h"
+const mostAutomaticSteps = 500;
+const roundSteps = "1ms 10ms 100ms 250ms 1s 2s 5s 15s 30s 1m 2m 5m 10m 15m 30m 1h 2h 3h 6h 12h"
   .split(" ")
   .flatMap((text) => parseDuration(text) ?? []);
 
@@ -34,20 +37,24 @@ export function automaticStep(range: number): number {
 
 export function readView(params: Params): View {
   const range = parseDuration(params.range) ?? hour;
-  const end = Date.parse(params.end ?? "");
+  const refresh = parseDuration(params.refresh);
   return {
     query: params.q ?? "",
     mode: params.view === "table" ? "table" : "graph",
     range,
-    end: Number.isNaN(end) ? undefined : end,
+    end: parseTime(params.end),
     step: parseDuration(params.step) ?? automaticStep(range),
     noCache: params.nocache === "1",
+    refresh: refresh && Math.max(refresh, 1000),
   };
 }
 
-/** A window that follows the clock ends on a multiple of its step, so that the server's step cache can serve it. */
-export function gridOf({ range, step, end }: View, now: number): Grid {
-  end ??= now - (now % step);
+/**
+ * A window that refreshes itself ends on a multiple of its step, so that its lines hold still and
+ * the server's step cache can serve it. Any other shows a sample that was written a moment ago.
+ */
+export function gridOf({ range, step, end, refresh }: View, now: number): Grid {
+  end ??= refresh ? now - (now % step) : now;
   return { start: end - Math.floor(range / step) * step, end, step };
 }
 
@@ -56,7 +63,7 @@ export function windowParams(start: number, end: number, now: number): Params {
   const range = Math.max(1, Math.round((end - start) / 1000)) * 1000;
   return {
     range: formatDuration(range),
-    end: end >= now ? undefined : new Date(Math.round(end / 1000) * 1000).toISOString().replace(".000", ""),
+    end: end >= now ? undefined : isoTime(Math.round(end / 1000) * 1000),
   };
 }
 

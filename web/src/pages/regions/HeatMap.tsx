@@ -25,7 +25,7 @@ export function HeatMap({ title, unit, rate, measure, regions }: Props) {
   function point({ region, rates }: Heat["rows"][number], fraction: number) {
     const slot = Math.floor(fraction * slotCount);
     const [value, time] = [rates[slot], formatClock(end - (slotCount - 1 - slot) * slotMs)];
-    setPointed(value === undefined ? undefined : `#${region.id} at ${time}: ${measure.format(value)}`);
+    setPointed(`#${region.id} at ${time}: ${value === undefined ? "not yet opened" : measure.format(value)}`);
   }
 
   return (

@@ -6,7 +6,7 @@ import { Segmented } from "../../components/Segmented";
 import { countOf } from "../../lib/format";
 import { cssPercent, largest, share } from "../../lib/math";
 import { formatSpan, saltCount } from "../../lib/regions";
-import { setParams } from "../../lib/route";
+import { link, setParams } from "../../lib/route";
 import { measureNames, measures, shade, type Measure, type MeasureName } from "./measures";
 import { SaltAxis } from "./SaltAxis";
 import "./Regions.css";
@@ -41,7 +41,13 @@ export function RegionMap({ regions, measureName, chosen }: Props) {
               <LaneName name={name} count={held.length} server={servers.find(({ address }) => address === owner)} />
               <div class="track">
                 {held.map((region) => (
-                  <Block key={region.id} region={region} measure={measure} peak={peak} isChosen={region.id === chosen} />
+                  <Block
+                    key={region.id}
+                    region={region}
+                    measure={measure}
+                    peak={peak}
+                    isChosen={region.id === chosen}
+                  />
                 ))}
               </div>
             </div>
@@ -49,7 +55,27 @@ export function RegionMap({ regions, measureName, chosen }: Props) {
         })}
         <SaltAxis direction="across" />
       </div>
+      {regions
+        .filter(({ id }) => id === chosen)
+        .map((region) => (
+          <Chosen key={region.id} region={region} />
+        ))}
     </Card>
+  );
+}
+
+function Chosen({ region }: { region: Region }) {
+  return (
+    <p class="row chosen-region">
+      <b>Region {region.id}</b>
+      <code>{formatSpan(region.span)}</code>
+      {Object.entries(measures).map(([name, { of, format }]) => (
+        <span key={name}>
+          <span class="muted">{name}</span> {format(of(region))}
+        </span>
+      ))}
+      <a href={link("rows", { salts: formatSpan(region.span) })}>Browse its rows</a>
+    </p>
   );
 }
 

@@ -43,7 +43,10 @@ export function RowCells({ row: { labels, family, baseTime } }: { row: Row }) {
             family === "SAMPLES" && (
               <a
                 class="link"
-                href={link("explore", { q: selector(labels), ...windowParams(baseTime, baseTime + day, dataUpdatedAt) })}
+                href={link("explore", {
+                  q: selector(labels),
+                  ...windowParams(baseTime, baseTime + day, dataUpdatedAt),
+                })}
               >
                 Draw this day
               </a>

@@ -32,7 +32,7 @@ export function RowTable({ rows }: { rows: Row[] }) {
       ),
     },
     { name: "Series", kind: "wide", cell: ({ labels }) => <SeriesName labels={labels} /> },
-    { name: "Day (UTC)", kind: "number", cell: ({ baseTime }) => utcDay(baseTime) },
+    { name: "Day (UTC)", cell: ({ baseTime }) => utcDay(baseTime) },
     { name: "Region", kind: "number", cell: ({ region }) => `#${region}` },
     numbers("Cells", ({ size }) => size),
   ];

@@ -24,7 +24,10 @@ export function RowsPage({ params }: { params: Params }) {
   const scan = useInfiniteQuery({
     queryKey: ["rows", table, filter],
     queryFn: ({ pageParam: pageKey, signal }) =>
-      fetchData<RowPage>({ path: "rows/scan", table, json: { filter, keysOnly: true, limit: pageSize, pageKey } }, signal),
+      fetchData<RowPage>(
+        { path: "rows/scan", table, json: { filter, keysOnly: true, limit: pageSize, pageKey } },
+        signal,
+      ),
     initialPageParam: "",
     getNextPageParam: ({ nextPageKey }) => (nextPageKey === "" ? undefined : nextPageKey),
   });
@@ -41,7 +44,12 @@ export function RowsPage({ params }: { params: Params }) {
           class="field code grow"
         />
         <RegionPicker salts={params.salts} />
-        <Segmented label="Family" options={familyNames} value={family} onChange={(name) => setParams({ family: name })} />
+        <Segmented
+          label="Family"
+          options={familyNames}
+          value={family}
+          onChange={(name) => setParams({ family: name })}
+        />
       </div>
       <Loaded query={{ data: scan.data?.pages.flatMap(({ rows }) => rows), error: scan.error }}>
         {(rows) => (

@@ -2,7 +2,6 @@ import type { Table } from "../../api/admin";
 import { useApi } from "../../api/useApi";
 import { Card } from "../../components/Card";
 import { Facts } from "../../components/Facts";
-import { Snippet } from "../../components/Snippet";
 
 export function Retention({ table: { name, schema } }: { table: Table }) {
   const { retention, rules = [], downsample } = schema;
@@ -12,12 +11,17 @@ export function Retention({ table: { name, schema } }: { table: Table }) {
       <div class="stack padded">
         <Facts
           facts={[
-            ["Samples are kept", retention ? `for ${retention}` : inForce === "" ? "forever" : inForce && `for ${inForce}`],
+            [
+              "Samples are kept",
+              retention ? `for ${retention}` : inForce === "" ? "forever" : inForce && `for ${inForce}`,
+            ],
             ...rules.map((rule): [string, string] => [`Those of ${rule.selector}`, `for ${rule.retention}`]),
             ["Downsampling", downsample ? `to ${downsample.interval} after ${downsample.after}` : "off"],
           ]}
         />
-        <Snippet>{`halite table alter ${name} --retention ${retention ?? "1y"}`}</Snippet>
+        <p class="muted">
+          Change these with <code>halite table alter {name}</code>.
+        </p>
       </div>
     </Card>
   );
