@@ -35,8 +35,9 @@ func TestMetadataOfVersion1(t *testing.T) {
 func TestMetadataOfVersion2(t *testing.T) {
 	r := newReceiver(t)
 	native := series{labels: named("native_count"), histograms: []timedHistogram{{t: now, ints: customBuckets()}}}
+	alone := series{labels: []string{"A", "b", "__name__", "alone"}}
 	request := messageV2([]series{
-		one(named("h_bucket", "le", "1"), now, 1), one(named("h_sum"), now, 1), native, {labels: []string{"A", "b", "__name__", "alone"}},
+		one(named("h_bucket", "le", "1"), now, 1), one(named("h_sum"), now, 1), native, alone,
 		one(named("g_count", "a", "1"), now, 1), one(named("g_count", "a", "2"), now, 1), one(named("plain"), now, 1),
 	})
 	for i, kind := range []writev2.Metadata_MetricType{3, 3, 3, 1, 2, 2} {

@@ -58,6 +58,7 @@ func (d *decoder) requestV2() error {
 	return nil
 }
 
+// findSymbolsAndSeries reads short fields itself: a request is thousands of them.
 func (d *decoder) findSymbolsAndSeries() error {
 	message := d.message
 	for at := 0; at < len(message); {
@@ -73,12 +74,12 @@ func (d *decoder) findSymbolsAndSeries() error {
 			}
 			tag, e, at = f.Tag, d.extentOf(f.Bytes), len(message)-len(f.Rest)
 		}
-		switch {
-		case tag == v2Series:
+		switch tag {
+		case v2Series:
 			d.waiting = append(d.waiting, e)
-		case tag == v2Symbol:
+		case v2Symbol:
 			d.symbols = append(d.symbols, e)
-		case tag == v1Series:
+		case v1Series:
 			return errReallyV1
 		default:
 			f := wire.Fields{Tag: tag}
