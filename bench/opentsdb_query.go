@@ -38,6 +38,7 @@ func twins() []twin {
 		of("percentile, 6h", 6*hour, 5*minute, "p95:5m-avg:"+free, "quantile(0.95, avg_over_time("+free+"[5m]))"),
 		of("total, 23h", 23*hour, 0, "sum:0all-avg:"+cpu+"{mode=*}", "sum by (mode) (avg_over_time("+cpu+"[23h]))"),
 		of("interpolated, 1h", hour, time.Second, "sum:"+free, "sum("+free+")"),
+		of("many results, 15m", 15*minute, 5*minute, "none:5m-avg:"+cpu, "avg_over_time("+cpu+"[5m])"),
 		of("raw points, 6h", 6*hour, 0, "none:"+network, network+"[6h]"),
 	}
 }

@@ -33,7 +33,7 @@ LoadPlugin write_tsdb
 		HostTags "dc=lab"
 	</Node>
 	<Node "plain">
-		Host %[2]q
+		Host "localhost"
 		Port %[3]q
 	</Node>
 </Plugin>

@@ -88,7 +88,7 @@ func TestWhatWritersPost(t *testing.T) {
 	z := gzip.NewWriter(&telegraf)
 	fmt.Fprint(z, "[{\"metric\":\"telegraf\",\"timestamp\":1,\"value\":\"42\",\"tags\":{\"a\":\"b\"}}\n,{\"metric\":\"telegraf\",\"timestamp\":2,\"value\":\"0.5\",\"tags\":{\"a\":\"b\"}}\n]")
 	require.NoError(t, z.Close())
-	c.Call("POST /api/put", telegraf.Bytes(), "Content-Encoding: gzip", "Content-Type: applicaton/json").Is(204)
+	c.Call("POST /api/put", telegraf.Bytes(), "Content-Encoding: gzip", "Content-Type: applicaton/json").Is(204) //nolint:misspell // as Telegraf did
 	stored(c, "telegraf", `{"1000":42,"2000":0.5}`)
 	c.Call("POST /api/put", telegraf.Bytes()[:20], "Content-Encoding: gzip").Is(400)
 

@@ -170,7 +170,8 @@ func (c *call) answer(w http.ResponseWriter, answer endpoint) (hasBegun bool, er
 	if c.account != nil {
 		c.account.Evaluated()
 	}
-	switch hasBegun = true; {
+	hasBegun = true //nolint:wastedassign // it is the result after a panic
+	switch {
 	case r.stream != nil:
 		return c.api.Queries.Send(c.ctx, w, r.stream)
 	case r.value == nil:

@@ -72,7 +72,8 @@ func (c *call) lookupSelectors(r *lookupRequest) (tsdb.Selectors, error) {
 		m, err := labels.NewMatcher(labels.MatchRegexp, key, cmp.Or(anyOf(values), ".+"))
 		if err != nil {
 			return nil, badRequest("%.200s", err)
-		} else if key == anything {
+		}
+		if key == anything {
 			underAnyKey = m
 		} else {
 			matchers = append(matchers, m)

@@ -2,6 +2,9 @@ package compute
 
 import (
 	"slices"
+	"strings"
+
+	"github.com/prometheus/common/model"
 
 	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/sample"
@@ -29,6 +32,27 @@ type member struct {
 type folded struct {
 	Totals totals[float64]
 	IsReal []bool // some series has a point there
+}
+
+// tagsOf returns the tags of a series, which all share one string.
+func tagsOf(series labelset.Set) []Tag {
+	count := 0
+	for range series.All() {
+		count++
+	}
+	var text strings.Builder
+	text.Grow(len(series))
+	keep := func(part []byte) string {
+		text.Write(part)
+		return text.String()[text.Len()-len(part):]
+	}
+	tags := make([]Tag, 0, count-1)
+	for key, value := range series.All() {
+		if string(key) != model.MetricNameLabel {
+			tags = append(tags, Tag{keep(key), keep(value)})
+		}
+	}
+	return tags
 }
 
 // meet notes a tag that belongs at a position or later, and returns the position after it.

@@ -3,8 +3,8 @@ package compute
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 	"time"
 	_ "time/tzdata" // a container often has no zones, and all servers must agree on them
 
@@ -101,29 +101,26 @@ func (q *Query) Run(ctx context.Context, table *regions.Table) ([]Result, error)
 	if err != nil {
 		return nil, err
 	}
-	account, groups := control.FromContext(ctx), map[string]*group{}
+	var parts []*group
 	err = evaluator.Each(ctx, table, rowkey.AllSalts(), q, func(a answer) error {
-		for _, g := range a.Groups {
-			if known := groups[g.Key]; known != nil {
-				known.merge(p.rule.op, g)
-			} else {
-				groups[g.Key] = g
-			}
-		}
-		return account.Reserve(a.Bytes)
+		parts = append(parts, a.Groups...)
+		return control.FromContext(ctx).Reserve(a.Bytes)
 	})
 	if err != nil {
 		return nil, err
 	}
-	f := newFinisher(ctx, p)
-	results := make([]Result, len(groups))
-	for i, key := range slices.Sorted(maps.Keys(groups)) {
-		g := groups[key]
+	slices.SortFunc(parts, func(a, b *group) int { return strings.Compare(a.Key, b.Key) })
+	f, results := newFinisher(ctx, p), make([]Result, 0, len(parts))
+	for len(parts) > 0 {
+		g := parts[0]
+		for parts = parts[1:]; len(parts) > 0 && parts[0].Key == g.Key; parts = parts[1:] {
+			g.merge(p.rule.op, parts[0])
+		}
 		points, err := f.finish(g)
 		if err != nil {
 			return nil, err
 		}
-		results[i] = Result{key, g.Tags, g.Members, points}
+		results = append(results, Result{g.Key, g.Tags, g.Members, points})
 	}
 	return results, nil
 }

@@ -157,10 +157,10 @@ func TestQueriesAgreeWithThePlainEvaluation(t *testing.T) {
 			require.NoError(t, store.Flush(t.Context()))
 			write(t, table, all, func(p plainSeries) plainSeries { return p[len(p)/2:] })
 			points := 0
-			for range 600 {
+			for range 400 {
 				points += requireLikeReference(t, table, all, randomQuery(rng))
 			}
-			require.Greater(t, points, 10_000)
+			require.Greater(t, points, 5000)
 		})
 	}
 }

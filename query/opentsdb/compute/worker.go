@@ -17,9 +17,9 @@ import (
 
 const (
 	scratchPerPoint = 96  // bytes, in the scan and in all steps here
-	groupBytes      = 256 // besides its labels
+	groupBytes      = 512 // with its result, but besides its labels
 	memberBytes     = 176 // besides its points
-	usualTags       = 8
+	tagBytes        = 32
 	maxPooledPoints = 1 << 16
 	workPerPause    = 250_000 // about a millisecond
 
@@ -128,8 +128,11 @@ func (w *worker) join(series labelset.Set) (*group, error) {
 	w.key = w.appendKey(w.key[:0], series)
 	g, bytes := w.groups[string(w.key)], 0
 	if g == nil {
-		g = &group{Key: string(w.key), Tags: make([]Tag, 0, usualTags)}
-		w.groups[g.Key], w.answer.Groups, bytes = g, append(w.answer.Groups, g), groupBytes+len(g.Key)
+		g = &group{Key: string(w.key), Tags: tagsOf(series)}
+		w.answer.Groups, bytes = append(w.answer.Groups, g), groupBytes+len(g.Key)+tagBytes*len(g.Tags)+len(series)
+		if w.Aggregator != None { // or else it has no other series
+			w.groups[g.Key] = g
+		}
 	}
 	at, known := 0, len(g.Tags)
 	for key, value := range series.All() {
@@ -138,7 +141,7 @@ func (w *worker) join(series labelset.Set) (*group, error) {
 		}
 	}
 	if added := len(g.Tags) - known; added > 0 {
-		bytes += 64*added + len(series)
+		bytes += 2*tagBytes*added + len(series)
 	}
 	if w.Members {
 		g.Members, bytes = append(g.Members, slices.Clone(series)), bytes+48+8*len(series) // and its TSUID to come
@@ -148,7 +151,7 @@ func (w *worker) join(series labelset.Set) (*group, error) {
 
 // tryFold leaves a group's first series to be listed, as it may well be the only one.
 func (w *worker) tryFold(g *group, c *sample.Column) (bool, error) {
-	if !w.isShared || !w.plan.rule.op.folds() {
+	if !w.isShared || !w.rule.op.folds() {
 		return false, nil
 	}
 	_, count := w.gridExtent()
@@ -162,7 +165,7 @@ func (w *worker) tryFold(g *group, c *sample.Column) (bool, error) {
 		if err := w.keep((totalsBytes + 1) * count); err != nil {
 			return false, err
 		}
-		g.Folded = &folded{newTotals[float64](w.plan.rule.op, count), make([]bool, count)}
+		g.Folded = &folded{newTotals[float64](w.rule.op, count), make([]bool, count)}
 	}
 	w.folder.fold(w.plan, g.Folded, c)
 	return true, nil
@@ -175,7 +178,7 @@ func (w *worker) list(g *group, series labelset.Set, c *sample.Column) error {
 		return nil
 	}
 	var m member
-	if op := w.plan.rule.op; op == opFirst || op == opLast || op == opDiff {
+	if op := w.rule.op; op == opFirst || op == opLast || op == opDiff {
 		m.Order = (&Query{Aggregator: None}).KeyOf(series)
 	}
 	hasInts, isNew := slices.Contains(needed.Kinds, sample.Int), !slices.Equal(needed.Times, w.keptTimes)
