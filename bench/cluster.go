@@ -32,7 +32,7 @@ func runCluster(o options) {
 	end := start + int64(o.scrapes)*clusterInterval
 	fmt.Printf("%d series, %d scrapes\n", series, o.scrapes)
 
-	fmt.Printf("%-8s %14s %22s %12s %18s\n", "servers", "CPU ns/sample", "etcd and S3 ns/sample", "M samples/s", "uploads/s, busiest")
+	fmt.Printf("%-8s %14s %14s %22s %12s %18s\n", "servers", "CPU ns/series", "CPU ns/sample", "etcd and S3 ns/sample", "M samples/s", "uploads/s, busiest")
 	cpu := map[int]float64{}
 	var c *cluster
 	for _, n := range []int{1, 6, 3} {
@@ -85,11 +85,20 @@ func (c *cluster) sendAll(rounds []*round) {
 	senders.Wait()
 }
 
+// introduce sends a first scrape to each server, since each must once learn every series that passes through it.
+func (c *cluster) introduce(first *round) {
+	for _, s := range c.live {
+		first.send(s)
+	}
+}
+
 // measureIngest returns the servers' CPU for a sample, its flush included.
 func (c *cluster) measureIngest(rounds []*round, series int) float64 {
 	const uploads = "halite_wal_syncs_total"
-	c.sendAll(rounds[:1])
+	idle := cpuOf(c.live)
+	c.introduce(rounds[0])
 	c.flush()
+	create := (cpuOf(c.live) - idle) * 1e9 / float64(series)
 	samples := float64(series * (len(rounds) - 1))
 	own, services := cpuOf(c.live), cpuOf(c.services.all)
 	began, before := time.Now(), c.metrics(uploads)
@@ -99,14 +108,14 @@ func (c *cluster) measureIngest(rounds []*round, series int) float64 {
 	own, services = (cpuOf(c.live)-own)*1e9/samples, (cpuOf(c.services.all)-services)*1e9/samples
 
 	if len(c.live) == 1 {
-		fmt.Printf("%-8d %14.0f %22s %12.2f\n", 1, own, "", samples/took/1e6)
+		fmt.Printf("%-8d %14.0f %14.0f %22s %12.2f\n", 1, create, own, "", samples/took/1e6)
 		return own
 	}
 	busiest := 0.0
 	for i := range after {
 		busiest = max(busiest, (after[i]-before[i])/took)
 	}
-	fmt.Printf("%-8d %14.0f %22.0f %12.2f %18.1f\n", len(c.live), own, services, samples/took/1e6, busiest)
+	fmt.Printf("%-8d %14.0f %14.0f %22.0f %12.2f %18.1f\n", len(c.live), create, own, services, samples/took/1e6, busiest)
 	result(fmt.Sprint("wal_uploads_per_s_", len(c.live)), busiest)
 	return own
 }
