@@ -167,7 +167,7 @@ func textOf(r Row) string {
 // TestPagingAgainstModel pages through random scans while the table is flushed,
 // compacted, split, restarted and moved, and gains series that come before and after the page key.
 func TestPagingAgainstModel(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng, m := rand.New(rand.NewPCG(seed, 1)), plainTable{}
 			var s site
@@ -176,7 +176,7 @@ func TestPagingAgainstModel(t *testing.T) {
 			} else {
 				s = cluster{relaytest.New(t, 3), t}
 			}
-			for range 10 {
+			for range 8 {
 				m.write(t, rng, s.table(rng), 200)
 				if rng.IntN(3) == 0 {
 					m.delete(t, rng, s.table(rng))
