@@ -24,7 +24,7 @@ func TestChart(t *testing.T) {
 	require.Regexp(t, `^ +1 ┼─+\n`, draw("vector(1)"))
 	require.Regexp(t, `-1\.\d+e\+308 ┼`, draw("vector((time() - 1800) * 9e304)"))
 	require.Contains(t, draw("vector(1e9 + time())"), "1.0000")
-	require.Contains(t, draw(`m or label_replace(m, "a", "\x1b", "", "")`), `* m{a="\x1b"}`)
+	require.Contains(t, draw(`m or label_replace(m, "a", "\x1b", "", "")`), `─ m{a="\x1b"}`+"\n"+`* m{a="1"}`)
 	s.fails(exitFailure, "no finite number", "query", "vector(1/0)", "-o", "chart", "--since=1h")
 	s.fails(exitUsage, "needs a range", "query", "m", "-o", "chart")
 }

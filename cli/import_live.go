@@ -129,7 +129,7 @@ func (m *migration) plan(ctx context.Context) (err error) {
 		m.within.Min = mark.Next
 		m.say("Going on where an earlier run stopped; --restart reads it all again.")
 	case start == math.MinInt64:
-		if m.within.Min, err = m.source.Oldest(ctx, m.within.Max, time.Duration(m.Live.Window)); err != nil {
+		if m.within.Min, err = m.oldest(ctx, 1); err != nil {
 			return fmt.Errorf("cannot tell where the history begins (--start or --since can say): %w", err)
 		}
 		fallthrough
@@ -140,6 +140,10 @@ func (m *migration) plan(ctx context.Context) (err error) {
 	m.progress.ofTime = true
 	m.say("Reading %s from %s.", spellRange(m.within), m.source)
 	return nil
+}
+
+func (m *migration) oldest(ctx context.Context, from int64) (int64, error) {
+	return m.source.Oldest(ctx, sample.Range{Min: from, Max: m.within.Max}, time.Duration(m.Live.Window))
 }
 
 func spellRange(r sample.Range) string {
@@ -156,7 +160,8 @@ func (m *migration) take() sample.Range {
 }
 
 func (m *migration) work(ctx context.Context) error {
-	loader := m.newLoader(1)
+	const emptyBeforeSearch = 8
+	loader, empty := m.newLoader(1), 0
 	for window := m.take(); !window.IsEmpty(); window = m.take() {
 		var failedAt time.Time
 		copied, err := backoff.Retry(ctx, func() (tally, error) {
@@ -171,8 +176,24 @@ func (m *migration) work(ctx context.Context) error {
 			return fmt.Errorf("copying %s: %w", spellRange(window), err)
 		}
 		m.finish(window, copied)
+		// One stray sample may lie years before the rest. A user who gives a start may not trust the search.
+		if empty++; copied != (tally{}) {
+			empty = 0
+		} else if empty%emptyBeforeSearch == 0 && m.Live.Start == nil && m.Live.Since == 0 {
+			m.skipGap(ctx, window.Max+1)
+		}
 	}
 	return nil
+}
+
+// skipGap passes over the windows from some time on that have no sample. If it cannot tell, they are read one by one.
+func (m *migration) skipGap(ctx context.Context, from int64) {
+	next, err := m.oldest(ctx, from)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err == nil && next > m.untaken {
+		m.finished[m.untaken], m.untaken = finishedWindow{next: next}, next
+	}
 }
 
 func isFinal(err error) bool {

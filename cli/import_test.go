@@ -13,11 +13,13 @@ import (
 	"testing"
 
 	"github.com/golang/snappy"
+	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/prompb"
 	"github.com/stretchr/testify/require"
 
 	"github.com/halitedb/halite/server"
 	"github.com/halitedb/halite/server/servertest"
+	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
@@ -95,6 +97,7 @@ func TestImportFromADatabase(t *testing.T) {
 			samples[i].Time, samples[i].Start = 1700000000000+int64(i)*600_000, 0
 		}
 	}
+	want[historyKey{set: string(labelset.FromLabels(labels.FromStrings("__name__", "stray")))}] = []sample.Sample{{Time: 1e9, Value: 1}}
 	source.store(want)
 
 	var mode atomic.Value
@@ -118,7 +121,7 @@ func TestImportFromADatabase(t *testing.T) {
 	})
 	command := func(table string) []string {
 		return []string{
-			"import", front, "--table", table, "--end", "2023-11-16", "--parallel", "1",
+			"import", front, "--table", table, "--end", "2023-11-16", "--parallel", "2",
 			"--source-user", "me", "--source-password", "secret", "--source-tenant", "default",
 		}
 	}

@@ -134,9 +134,9 @@ func (s *Source) form(within sample.Range) url.Values {
 	return url.Values{"match[]": s.opts.Selectors, "start": spell(within.Min), "end": spell(within.Max)}
 }
 
-// Oldest returns a time before which the source has no selected sample, at most precision before the first one.
-func (s *Source) Oldest(ctx context.Context, end int64, precision time.Duration) (int64, error) {
-	var empty int64
+// Oldest returns a time in a range before which that has no selected sample, and which is at most precision before the first.
+func (s *Source) Oldest(ctx context.Context, within sample.Range, precision time.Duration) (int64, error) {
+	empty, end := within.Min-1, within.Max
 	for end-empty > precision.Milliseconds() {
 		middle := empty + (end-empty)/2
 		found, err := s.holdsAny(ctx, sample.Range{Min: empty + 1, Max: middle})
@@ -149,7 +149,7 @@ func (s *Source) Oldest(ctx context.Context, end int64, precision time.Duration)
 			empty = middle
 		}
 	}
-	return empty, nil
+	return empty + 1, nil
 }
 
 func (s *Source) holdsAny(ctx context.Context, within sample.Range) (bool, error) {
