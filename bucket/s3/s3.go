@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
 	"github.com/halitedb/halite/bucket"
@@ -45,8 +44,7 @@ type Bucket struct {
 var _ bucket.Bucket = (*Bucket)(nil)
 
 // Open returns the bucket at s3://NAME/PREFIX, without sending a request. An empty
-// endpoint stands for AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL or Amazon's. Keys come
-// from the AWS_* variables or the shared credentials file, and from nowhere else.
+// endpoint stands for AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL or Amazon's.
 func Open(address, endpoint string) (*Bucket, error) {
 	rest, hasScheme := strings.CutPrefix(address, Scheme)
 	name, prefix, _ := strings.Cut(rest, "/")
@@ -63,9 +61,9 @@ func Open(address, endpoint string) (*Bucket, error) {
 	if err != nil || server.Scheme != "http" && server.Scheme != "https" || server.Host == "" || server.User != nil || strings.Trim(server.Path, "/") != "" {
 		return nil, errors.New("the S3 endpoint must be http://HOST[:PORT] or https://HOST[:PORT]")
 	}
-	keys := credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}})
-	if found, err := keys.GetWithContext(nil); err != nil || found.AccessKeyID == "" {
-		return nil, errors.New("there are no S3 credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	keys, err := findKeys()
+	if err != nil {
+		return nil, err
 	}
 	transport, err := minio.DefaultTransport(server.Scheme == "https")
 	if err != nil {

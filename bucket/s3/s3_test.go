@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -27,6 +28,8 @@ import (
 func setKeys(t *testing.T, id string) {
 	for name, value := range map[string]string{
 		"AWS_ACCESS_KEY_ID": id, "AWS_SECRET_ACCESS_KEY": id, "AWS_ACCESS_KEY": "", "AWS_SECRET_KEY": "",
+		"AWS_WEB_IDENTITY_TOKEN_FILE": "", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI": "", "AWS_CONTAINER_CREDENTIALS_FULL_URI": "",
+		"AWS_CONTAINER_AUTHORIZATION_TOKEN": "", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE": "", "AWS_EC2_METADATA_DISABLED": "",
 		"AWS_REGION": "us-east-1", "AWS_SHARED_CREDENTIALS_FILE": filepath.Join(t.TempDir(), "none"), "AWS_CONFIG_FILE": filepath.Join(t.TempDir(), "none"),
 	} {
 		t.Setenv(name, value)
@@ -66,6 +69,46 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	check("s3://name", "127.0.0.1:1", "http://HOST")
 	check("s3://name", "http://key:secret@127.0.0.1:1", "http://HOST")
 	check("s3://name", endpoint+"/name", "http://HOST")
+}
+
+func TestKeysOfARoleSignRequests(t *testing.T) {
+	const keys = `{"Code":"Success","AccessKeyId":"ROLE","SecretAccessKey":"s","Token":"t","Expiration":"2999-01-01T00:00:00Z"}`
+	mux := http.NewServeMux()
+	for pattern, reply := range map[string]string{
+		"/container":        keys,
+		"/latest/api/token": "token",
+		"/latest/meta-data/iam/security-credentials/{$}":  "role",
+		"/latest/meta-data/iam/security-credentials/role": keys,
+		"/sts": `<AssumeRoleWithWebIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/"><AssumeRoleWithWebIdentityResult><Credentials>
+			<AccessKeyId>ROLE</AccessKeyId><SecretAccessKey>s</SecretAccessKey><Expiration>2999-01-01T00:00:00Z</Expiration>
+			</Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>`,
+	} {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, reply) })
+	}
+	mux.HandleFunc("/name/a", func(w http.ResponseWriter, r *http.Request) {
+		if !strings.Contains(r.Header.Get("Authorization"), "Credential=ROLE/") {
+			refuse(http.StatusForbidden, "AccessDenied")(w, r)
+		}
+	})
+	mock := httptest.NewServer(mux)
+	defer mock.Close()
+	identity := filepath.Join(t.TempDir(), "identity")
+	require.NoError(t, os.WriteFile(identity, []byte("token"), 0o600))
+
+	// Each source is pointed at the mock.
+	for _, variables := range []map[string]string{
+		{"AWS_WEB_IDENTITY_TOKEN_FILE": identity, "AWS_ENDPOINT_URL_STS": mock.URL + "/sts"},
+		{"AWS_CONTAINER_CREDENTIALS_FULL_URI": mock.URL + "/container"},
+		{"AWS_EC2_METADATA_DISABLED": "false", "AWS_EC2_METADATA_SERVICE_ENDPOINT": mock.URL},
+	} {
+		setKeys(t, "")
+		for name, value := range variables {
+			t.Setenv(name, value)
+		}
+		b, err := s3.Open("s3://name", mock.URL)
+		require.NoError(t, err)
+		require.NoError(t, b.Put(t.Context(), "a", strings.NewReader("contents")), variables)
+	}
 }
 
 func TestRefusalsGetTheirClass(t *testing.T) {
