@@ -26,7 +26,7 @@ func (s *Store) chores() []chore {
 		return chores
 	}
 	grace := s.opts.GarbageGrace
-	chores = append(chores, chore{"fence check", time.Second, nil, s.lookForSeal}, chore{"snapshot renewal", grace / 20, nil, s.renewPins})
+	chores = append(chores, chore{"fence check", fenceCheckInterval, nil, s.checkFence}, chore{"snapshot renewal", grace / 20, nil, s.renewPins})
 	if s.opts.Member {
 		return append(chores, chore{"catalog refresh", 2 * time.Second, nil, s.RefreshCatalog})
 	}

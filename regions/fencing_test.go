@@ -268,3 +268,77 @@ func TestRejoinAcknowledgesNothingFromBefore(t *testing.T) {
 	m.write(contents{"lost": {at(3, 3)}})
 	requireSame(t, contents{"lost": {at(3, 3)}, "other": {at(2, 2)}}, f.join().takeAll().read(`{n=""}`))
 }
+
+func TestSupersededLoneNodeAnswersNoRead(t *testing.T) {
+	f := newFleet(t, regions.Options{})
+	old := f.alone()
+	old.write(spread(1))
+	requireSame(t, spread(1), old.read(everything))
+	f.alone().write(spread(2))
+
+	require.ErrorIs(t, old.table().Refresh(t.Context()), regions.ErrUnavailable, "so no cached result either")
+	_, _, _, err := scan(t, old.table(), tsdb.Request{Matchers: matchersOf(everything), Range: sample.AllTime()})
+	require.ErrorIs(t, err, regions.ErrUnavailable)
+}
+
+func TestLoneNodeWaitsOutTheLeaseOfOneThatIsCutOff(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, regions.Options{PreSplit: 1})
+	f.opts.Manual = false
+	old := f.alone()
+	old.write(spread(1))
+	requireSame(t, spread(1), old.read(everything))
+	old.link.Inject(func(buckettest.Op) buckettest.Fault { return buckettest.Fault{Fail: true} })
+	f.alone().write(spread(2))
+
+	_, _, _, err := scan(t, old.table(), tsdb.Request{Matchers: matchersOf(everything), Range: sample.AllTime()})
+	require.ErrorIs(t, err, regions.ErrUnavailable)
+}
+
+// On Amazon S3 a seal takes three requests, and a busy writer's next upload only one.
+func TestOwnerThatOutrunsEverySealStopsAtItsNextCheck(t *testing.T) {
+	f := newFleet(t, regions.Options{PreSplit: 1})
+	old, heir := f.alone(), f.join()
+	old.write(spread(0))
+	acknowledged := []int64{0}
+	heir.link.Inject(func(op buckettest.Op) buckettest.Fault {
+		if next := int64(len(acknowledged)); op.Kind == buckettest.Put && strings.HasPrefix(op.Name, wal.Folder) {
+			require.Less(t, next, int64(20), "the seal never catches up")
+			_ = old.Maintain(t.Context())
+			if _, err := old.tryWrite(spread(next)); err == nil {
+				acknowledged = append(acknowledged, next)
+			}
+		}
+		return buckettest.Fault{}
+	})
+	heir.takeAll()
+	requireSame(t, spread(acknowledged...), heir.read(everything))
+}
+
+func TestDaughtersOpenOnAServerThatHasNotHeardOfTheSplit(t *testing.T) {
+	f := newFleet(t, regions.Options{PreSplit: 1})
+	owner, next := f.join().takeAll(), f.join()
+	parent := owner.regionIDs()[0]
+	require.NoError(t, owner.table().Split(t.Context(), parent))
+	require.ErrorIs(t, next.OpenRegion(t.Context(), parent, nobody), regions.ErrNoRegion)
+	require.Equal(t, owner.regionIDs(), next.regionIDs())
+}
+
+func TestCollectorThatReturnsBeginsTheGraceAgain(t *testing.T) {
+	f := newFleet(t, regions.Options{PreSplit: 1})
+	owner, collector := f.join().takeAll(), f.join()
+	owner.write(spread(1))
+	owner.once(buckettest.Put, "records/region", func() buckettest.Fault {
+		require.NoError(t, collector.CollectGarbage(t.Context())) // sees runs that no record names yet
+		return buckettest.Fault{}
+	})
+	owner.flush()
+	require.NoError(t, collector.Rejoin())
+	f.now.Add(2 * regions.DefaultGarbageGrace.Milliseconds())
+	owner.write(spread(2))
+	owner.compact()
+
+	justReplaced := f.objects("runs/") // which a query or a snapshot may be reading
+	require.NoError(t, collector.CollectGarbage(t.Context()))
+	require.Equal(t, justReplaced, f.objects("runs/"))
+}

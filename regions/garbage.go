@@ -20,6 +20,8 @@ type garbage struct {
 	// unusedSince has the objects that every pass since some time has found unused.
 	// The times are this server's, so no two clocks need agree.
 	unusedSince map[objectVersion]time.Time
+	// incarnation made those passes. Between two terms as master, an object may have been in use.
+	incarnation string
 }
 
 type objectVersion struct {
@@ -50,6 +52,9 @@ func (s *Store) CollectGarbage(ctx context.Context) error {
 		g := &s.tenancy.garbage
 		g.mu.Lock()
 		defer g.mu.Unlock()
+		if now := s.Incarnation(); now != g.incarnation {
+			g.incarnation, g.unusedSince = now, nil
+		}
 		// A pass that is held up must not count that time against what it saw before.
 		c := collection{Store: s, now: s.opts.Now(), unusedSince: map[objectVersion]time.Time{}, named: map[string]bool{}}
 		m, err := ReadManifest(ctx, s.opts.Bucket)

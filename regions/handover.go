@@ -78,13 +78,13 @@ func (s *Store) tryToTake(ctx context.Context, in *incarnation, id uint64, mayFe
 	switch {
 	case err != nil:
 		return err
-	case c.Log == in.name, c.Log != "" && !mayFence(c.Log):
-		return &HeldError{id, c.Log}
-	case c.SplitInto != nil:
+	case c.SplitInto != nil: // which stands, whether or not its owner lives
 		if err := s.publishSplit(c.Table, id, [2]uint64(c.SplitInto)); err != nil {
 			return err
 		}
 		return errNoRegion(id)
+	case c.Log == in.name, c.Log != "" && !mayFence(c.Log):
+		return &HeldError{id, c.Log}
 	}
 
 	r, inherited, err := s.load(ctx, c)
@@ -190,7 +190,7 @@ func (t *Table) gain(r *tsdb.Region) (gained bool) {
 	return gained
 }
 
-// evictAll empties the layout. The regions' newest ids may never become durable, so it forgets those too.
+// evictAll empties the layout, and the series cache with it.
 func (t *Table) evictAll() (evicted []*tsdb.Region) {
 	t.changeLayout(func(regions []*tsdb.Region) []*tsdb.Region {
 		evicted = regions

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,6 +32,8 @@ type tenancy struct {
 	working sync.RWMutex
 	// stopping is held for reading while a region that needs the WAL is in no layout.
 	stopping sync.RWMutex
+
+	confirmed atomic.Pointer[time.Time] // when the last call of confirmOwnership that succeeded began
 
 	opening, sealing singleflight.Group
 	garbage          garbage
@@ -175,24 +176,6 @@ func (s *Store) Rejoin() error {
 }
 
 var errNoMember = errorOf(ErrInvalid, "the server is not a member of a cluster")
-
-// Seal fences an incarnation of any server for good. A member may do so only once that server's lease has ended.
-func (s *Store) Seal(ctx context.Context, incarnation string) error {
-	if !s.opts.Member {
-		return errNoMember
-	}
-	if err := wal.Seal(ctx, s.opts.Bucket, incarnation); err != nil {
-		return unavailable(fmt.Errorf("sealing the WAL of %s: %w", incarnation, err))
-	}
-	return nil
-}
-
-func (s *Store) lookForSeal(ctx context.Context) error {
-	if s.FenceCause() != nil {
-		return nil
-	}
-	return s.tenancy.log.LookForSeal(ctx)
-}
 
 // BeginRead is called before a read. Afterwards settle waits until the bucket has
 // all that the read may have seen, since a write shows before it is durable. It

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -50,7 +51,10 @@ func (s *Store) connect(ctx context.Context) error {
 		err = s.syncTablesWith(nil)
 	}
 	if err == nil && !s.opts.Member {
-		err = s.openAll(ctx)
+		var fenced atomic.Bool
+		if err = s.openAll(ctx, func(string) bool { fenced.Store(true); return true }); err == nil && fenced.Load() {
+			s.outwaitReadLease()
+		}
 	}
 	if err != nil {
 		return err
@@ -104,14 +108,14 @@ func (s *Store) enterCatalog(ctx context.Context) error {
 }
 
 // openAll takes every region from whichever instance had it.
-func (s *Store) openAll(ctx context.Context) error {
+func (s *Store) openAll(ctx context.Context, mayFence func(string) bool) error {
 	var group errgroup.Group
 	group.SetLimit(mostMoves)
 	revision := s.catalog.Load().Revision
 	for _, t := range s.catalog.Load().Tables {
 		for _, id := range t.Regions {
 			group.Go(func() error {
-				if err := s.openRegion(ctx, id, func(string) bool { return true }); !errors.Is(err, ErrNoRegion) {
+				if err := s.openRegion(ctx, id, mayFence); !errors.Is(err, ErrNoRegion) {
 					return err
 				}
 				return nil
@@ -121,7 +125,7 @@ func (s *Store) openAll(ctx context.Context) error {
 	if err := group.Wait(); err != nil || s.catalog.Load().Revision == revision {
 		return err
 	}
-	return s.openAll(ctx) // for the daughters of a split that it has finished
+	return s.openAll(ctx, mayFence) // for the daughters of a split that it has finished
 }
 
 // leave closes all regions, and seals the WAL. A fenced store has nothing to close.
@@ -139,7 +143,7 @@ func (s *Store) leave() error {
 		err = s.truncateLog()
 	}
 	if err == nil {
-		err = wal.Seal(in.lasts, s.opts.Bucket, in.name)
+		err = s.tenancy.log.Seal(in.lasts)
 	}
 	return errors.Join(err, in.fenceCause())
 }

@@ -47,10 +47,10 @@ func (t *Table) token() uint64 {
 }
 
 // Refresh makes Version, OldestChangeSince, Horizon and Lookback reflect all that
-// other servers have acknowledged. On a single node there is nothing to do.
+// other servers have acknowledged. A single node only makes sure that there are none.
 func (t *Table) Refresh(ctx context.Context) error {
 	if t.store.peers == nil {
-		return nil
+		return t.store.mayRead()
 	}
 	e := &t.elsewhere
 	e.mu.Lock()

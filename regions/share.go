@@ -59,7 +59,7 @@ func (s Share) Spans() []rowkey.Span { return s.spans }
 // withRegions is Table.withRegions for the regions of s. It fails unless all are here.
 func (s Share) withRegions(try func([]*tsdb.Region) error) error {
 	// The lease comes first: one taken after a fence says nothing of earlier regions.
-	if err := s.table.store.serving(); err != nil {
+	if err := s.table.store.mayRead(); err != nil {
 		return err
 	}
 	return s.table.withRegions(func(all []*tsdb.Region) error {

@@ -65,6 +65,8 @@
 //  4. An object may repeat the records of those just before it, which are then
 //     deleted: that keeps the objects of a slow log few. A reader follows after
 //     and last back from the seal, and so notices any object that is missing.
+//  5. Whoever seals another's log first creates fenced/<incarnation>, which holds
+//     the magic and is never deleted. So one request tells a writer where it stands.
 //
 // # Group commit
 //

@@ -227,20 +227,23 @@ func (l *Remote) Truncate(p Position) error {
 	return nil
 }
 
-// LookForSeal ends the incarnation if it has been sealed, which otherwise only its
-// next upload would show.
-func (l *Remote) LookForSeal(ctx context.Context) error {
+// Confirm returns nil only if no other server had begun to seal the log when it was
+// called. If one has, it ends the incarnation, as otherwise only an upload would.
+func (l *Remote) Confirm(ctx context.Context) error {
 	in := l.current.Load()
-	l.mu.Lock()
-	name := objectName(in.name, in.next)
-	l.mu.Unlock()
-	head, err := l.bucket.GetRange(ctx, name, 0, objectHeaderLen+1)
-	if err == nil && len(head) == objectHeaderLen {
+	switch _, _, err := l.bucket.Get(ctx, noticeName(in.name)); {
+	case err == nil:
 		in.end(ErrSealed)
+		return ErrSealed
+	case !errors.Is(err, fs.ErrNotExist):
+		return err
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
+	return nil
+}
+
+// Seal is for the writer itself, once it has appended its last record.
+func (l *Remote) Seal(ctx context.Context) error {
+	_, err := seal(ctx, l.bucket, l.current.Load().name)
 	return err
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -58,8 +59,20 @@ func listLog(ctx context.Context, b bucket.Bucket, log string) ([]bucket.Object,
 // Seal stops the writer of a Remote log for good, whether it is dead or only
 // paused. All that it has acknowledged lies before the seal.
 func Seal(ctx context.Context, b bucket.Bucket, log string) error {
-	_, err := seal(ctx, b, log)
+	_, err := fence(ctx, b, log)
 	return err
+}
+
+// noticeName names the object that says that another server has begun to seal a log.
+func noticeName(log string) string { return "fenced/" + log }
+
+// fence gives notice before it seals, since a busy writer takes the next number
+// faster than a sealer can, until it learns that it should stop.
+func fence(ctx context.Context, b bucket.Bucket, log string) ([]bucket.Object, error) {
+	if err := b.Put(ctx, noticeName(log), strings.NewReader(objectMagic)); err != nil {
+		return nil, err
+	}
+	return seal(ctx, b, log)
 }
 
 func seal(ctx context.Context, b bucket.Bucket, log string) ([]bucket.Object, error) {
@@ -126,7 +139,7 @@ type Reader struct {
 
 // SealAndRead seals a log, and reads the index of each of its objects.
 func SealAndRead(ctx context.Context, b bucket.Bucket, log string) (*Reader, error) {
-	objects, err := seal(ctx, b, log)
+	objects, err := fence(ctx, b, log)
 	if err != nil {
 		return nil, err
 	}
