@@ -47,7 +47,7 @@ func TestRegionCommandsOnOneNode(t *testing.T) {
 	s.ok("flush")
 	s.ok("region", "split", "2")
 	require.True(t, strings.HasPrefix(cells(s.ok("region", "list")), "REGION|SALTS|SERIES|WRITES/S|READS/S|RUNS|"))
-	require.Contains(t, cells(s.ok("region", "activity")), "|default|2|0000-3fff|split|into [6 7]\n")
+	require.Contains(t, cells(s.ok("region", "activity")), "|default|2|0000-3fff|split|into 6 and 7\n")
 
 	s.fails(exitFailure, "not in a cluster", "drain")
 	s.fails(exitFailure, "is empty", "drain", "")

@@ -104,7 +104,7 @@ func (a *agent) try(ctx context.Context, job master.Assignment) error {
 func (a *agent) open(ctx context.Context, job master.Assignment) error {
 	err := a.openAsKnown(ctx, job)
 	if errors.Is(err, regions.ErrNoRegion) {
-		if err = a.store.RefreshCatalog(ctx); err == nil {
+		if err = a.readCatalog(ctx); err == nil {
 			err = a.openAsKnown(ctx, job)
 		}
 	}

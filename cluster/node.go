@@ -228,7 +228,14 @@ func (n *Node) setMode(ctx context.Context, mode master.Mode) error {
 // regions next finds them closed, with no WAL to replay.
 func (n *Node) Close() error {
 	n.stop()
+	closing, closed := context.WithCancel(context.Background())
+	var keeper sync.WaitGroup
+	if lease := n.lease.Load(); lease != nil { // or others would seal the WAL in mid-flush
+		keeper.Go(func() { _ = lease.Keep(closing, func(error) {}) })
+	}
 	err := n.store.Close()
+	closed()
+	keeper.Wait()
 	<-n.stopped
 	if lease := n.lease.Swap(nil); lease != nil {
 		lease.End()

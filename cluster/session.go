@@ -10,6 +10,7 @@ import (
 
 	"github.com/halitedb/halite/cluster/master"
 	"github.com/halitedb/halite/cluster/registry"
+	"github.com/halitedb/halite/regions"
 )
 
 // A session is the life of one incarnation.
@@ -96,11 +97,20 @@ func (s *session) watchBucket(ctx context.Context) error {
 func (n *Node) probeBucket(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, n.opts.Lease)
 	defer cancel()
-	if err := n.store.RefreshCatalog(ctx); err != nil {
+	if err := n.readCatalog(ctx); err != nil {
 		return err
 	}
 	if trouble := n.store.Status().ReadOnly; trouble != "" {
 		return errors.New(trouble)
+	}
+	return nil
+}
+
+// readCatalog fails only if the bucket does. A table that this version cannot
+// serve, as during an upgrade, must not keep the server from the others.
+func (n *Node) readCatalog(ctx context.Context) error {
+	if err := n.store.RefreshCatalog(ctx); errors.Is(err, regions.ErrUnavailable) {
+		return err
 	}
 	return nil
 }

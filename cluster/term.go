@@ -39,7 +39,7 @@ func (s *session) standForMaster(ctx context.Context) error {
 		return err
 	}
 	// An older catalog might lack a table that the last master has assigned, which would look dropped.
-	for s.store.RefreshCatalog(ctx) != nil {
+	for s.readCatalog(ctx) != nil {
 		if !pause(ctx, retryPause) {
 			return ctx.Err()
 		}

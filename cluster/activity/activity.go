@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/rowkey"
 )
@@ -151,8 +153,8 @@ func (r *Recorder) catchUp() {
 
 func (r *Recorder) catchUpTable(table *regions.Table, before map[uint64]*track) map[uint64]*track {
 	now, infos := r.now(), table.Regions()
-	note := func(kind Kind, of regions.RegionInfo, format string, args ...any) {
-		r.add(Event{Kind: kind, Table: table.Name(), Region: of.ID, Span: of.Span, Detail: fmt.Sprintf(format, args...)})
+	note := func(kind Kind, of regions.RegionInfo, detail string) {
+		r.add(Event{Kind: kind, Table: table.Name(), Region: of.ID, Span: of.Span, Detail: detail})
 	}
 	tracks := make(map[uint64]*track, len(infos))
 	for _, info := range infos {
@@ -162,10 +164,10 @@ func (r *Recorder) catchUpTable(table *regions.Table, before map[uint64]*track) 
 			t.readings = []reading{t.read(now)}
 		}
 		if info.Flushes > t.last.Flushes {
-			note(Flush, info, "runs: %d", info.Runs)
+			note(Flush, info, "now "+english.Plural(info.Runs, "run", ""))
 		}
 		if info.Compactions > t.last.Compactions {
-			note(Compaction, info, "runs: %d", info.Runs)
+			note(Compaction, info, "now "+english.Plural(info.Runs, "run", ""))
 		}
 		t.last, tracks[info.ID] = info, t
 	}
@@ -173,14 +175,14 @@ func (r *Recorder) catchUpTable(table *regions.Table, before map[uint64]*track) 
 		if tracks[id] != nil {
 			continue
 		}
-		var daughters []uint64
+		var daughters []string
 		for _, info := range infos {
 			if parent.last.Span.Covers(info.Span) {
-				daughters = append(daughters, info.ID)
+				daughters = append(daughters, fmt.Sprint(info.ID))
 			}
 		}
 		if daughters != nil {
-			note(Split, parent.last, "into %v", daughters)
+			note(Split, parent.last, "into "+english.WordSeries(daughters, "and"))
 		}
 	}
 	return tracks

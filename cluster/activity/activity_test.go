@@ -75,12 +75,12 @@ func TestEvents(t *testing.T) {
 		f.pass(10)
 		require.NoError(t, f.store.Flush(t.Context()))
 	}
-	require.Equal(t, "flush of default 0000-ffff; runs: 2", last())
+	require.Equal(t, "flush of default 0000-ffff; now 2 runs", last())
 	require.NoError(t, f.store.Compact(t.Context()))
-	require.Equal(t, "compaction of default 0000-ffff; runs: 1", last())
+	require.Equal(t, "compaction of default 0000-ffff; now 1 run", last())
 	require.NoError(t, f.table.Split(t.Context(), f.table.Regions()[0].ID))
 	daughters := f.table.Regions()
-	require.Equal(t, fmt.Sprintf("split of default 0000-ffff; into [%d %d]", daughters[0].ID, daughters[1].ID), last())
+	require.Equal(t, fmt.Sprintf("split of default 0000-ffff; into %d and %d", daughters[0].ID, daughters[1].ID), last())
 
 	for range 2 * activity.MostEvents {
 		f.NoteArrival(regions.CatalogTable{Name: "other"}, 9, daughters[1].Span, "drain")
