@@ -2,13 +2,17 @@ package server
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"time"
 
+	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/regions/metadata"
 	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/sample"
 )
@@ -60,5 +64,16 @@ func (s *Server) storeOwnMetrics(ctx context.Context, store *regions.Store) erro
 	if err != nil {
 		return err
 	}
-	return written.Cause
+	return errors.Join(written.Cause, metadata.Write(ctx, table, metadataOf(families)))
+}
+
+func metadataOf(families []*dto.MetricFamily) []metadata.Entry {
+	entries := make([]metadata.Entry, len(families))
+	for i, family := range families {
+		entries[i] = metadata.Entry{Metric: family.GetName(), Help: family.GetHelp()}
+		if kind := family.GetType(); kind != dto.MetricType_UNTYPED {
+			entries[i].Type = model.MetricType(strings.ToLower(kind.String()))
+		}
+	}
+	return entries
 }

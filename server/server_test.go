@@ -170,4 +170,7 @@ func TestSelfMonitor(t *testing.T) {
 	require.Eventually(t, func() bool {
 		return strings.Contains(c.Query(own, time.Now().Unix()+1).Is(200).Body, strings.TrimPrefix(c.URL, "http://"))
 	}, servertest.Patience, 5*time.Millisecond)
+	require.Eventually(t, func() bool {
+		return strings.Contains(c.Call("GET /api/v1/metadata?metric=halite_build_info", nil).Is(200).Body, `"type":"gauge","help":"Always 1`)
+	}, servertest.Patience, 5*time.Millisecond)
 }
