@@ -14,6 +14,7 @@ export default defineConfig({
   use: {
     viewport: { width: 1360, height: 860 },
     timezoneId: "Asia/Kolkata",
+    actionTimeout: 30_000,
     screenshot: "only-on-failure",
     launchOptions: {
       executablePath: chromium,

@@ -53,8 +53,8 @@ func (s Site) Page(w http.ResponseWriter, _ *http.Request) {
 // Assets serves the script, style sheet, font or image that the path value "file" names.
 func (s Site) Assets() http.HandlerFunc {
 	return gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Each name holds a hash of the content. ServeFileFS drops the header from an error.
-		w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
+		// The page names its files by a hash of their content. ServeFileFS drops the header from an error.
+		w.Header().Set("Cache-Control", "public, max-age=604800")
 		http.ServeFileFS(w, r, s.files, assets+r.PathValue("file"))
 	}))
 }

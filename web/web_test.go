@@ -59,7 +59,7 @@ func TestAssets(t *testing.T) {
 	plain := get(built(t), "/assets/main-1.js", "")
 	require.Equal(t, script, plain.Body.String())
 	require.Contains(t, plain.Header().Get("Content-Type"), "javascript")
-	require.Contains(t, plain.Header().Get("Cache-Control"), "immutable")
+	require.Contains(t, plain.Header().Get("Cache-Control"), "max-age")
 	require.Less(t, get(built(t), "/assets/main-1.js", "gzip").Body.Len(), len(script)/10)
 
 	// In a rolling upgrade an old server may be asked for a new file, and its answer must not stick.

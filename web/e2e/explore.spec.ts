@@ -5,7 +5,7 @@ import { button, card, editor, graphOf, paintedShare, test } from "./fixtures";
 const temperature = `#/explore?q=temperature&${endParam}`;
 
 test("a query is completed, run and read with the keyboard alone", async ({ page }) => {
-  await page.goto("");
+  await page.goto(`#/explore?${endParam}`);
   await expect(editor(page)).toBeFocused();
   await page.keyboard.type("temp");
   await expect(page.getByRole("option", { name: "temperature" })).toBeVisible();
@@ -79,6 +79,28 @@ test("a result with too many series says that it is cut", async ({ page }) => {
   await expect(page.getByRole("status")).toContainText("Only the first 1,000 series are shown");
 });
 
+test("a query can be stopped, and run again", async ({ page }) => {
+  await page.route("**/query_range", () => undefined, { times: 1 });
+  await page.goto(temperature);
+  const abandoned = page.waitForEvent("requestfailed");
+  await button(page, "Stop").click();
+  await abandoned;
+  await expect(page.getByRole("main")).toContainText("The query was stopped");
+  await button(page, "Run").click();
+  await expect(graphOf(page, 3)).toBeVisible();
+});
+
+test("a native histogram is not drawn, but is in the table", async ({ page, halite }) => {
+  const histograms = [{ count: 3, positiveSpans: [{ length: 1 }], positiveCounts: [3] }];
+  await halite.put("default", [
+    { labels: { __name__: "latency" }, cells: { times: [end], values: [2.5], histograms } },
+  ]);
+  await page.goto(`#/explore?q=latency&${endParam}`);
+  await expect(page.getByRole("status")).toContainText("histogram_quantile");
+  await button(page, "Table").click();
+  await expect(card(page, "1 series")).toContainText("count 3, sum 2.5");
+});
+
 test("errors say what to do", async ({ page, expectedErrors }) => {
   expectedErrors.push(/status of 400/);
   await page.goto("#/explore?q=sum(");
@@ -100,15 +122,17 @@ test("labels full of HTML show as text on every page", async ({ page }) => {
   await shown(`#/explore?q=hostile&view=table&${endParam}`);
   await shown(`#/explore?q=hostile&range=1m&${endParam}`);
   await shown("#/rows?match=hostile");
-  await shown("#/cardinality");
+  await shown('#/cardinality?match={__name__=~"hostile|corrected"}');
   await page.getByRole("link", { name: `text=${html}` }).click();
   await expect(card(page, "Top metrics").getByRole("link")).toHaveText(["hostile"]);
 
   // Such a name must also survive being made into a query.
-  await shown("#/explore");
+  await shown(`#/explore?${endParam}`);
   await page.getByRole("link", { name: html }).click();
   await expect(card(page, "1 series")).toContainText(`${html} ${html}=v`);
-  await page.goto(`#/explore?table=crowd&view=table&q=${encodeURIComponent(`count_over_time(noise[1d]) # ${html}`)}`);
+  await page.goto(
+    `#/explore?table=crowd&view=table&q=${encodeURIComponent(`quantile_over_time(0.5, noise[1d]) # ${html}`)}`,
+  );
   await expect(card(page, "500 series")).toBeVisible();
   await shown("#/queries?table=crowd");
 });

@@ -11,7 +11,7 @@ const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !n
 
 export interface Series {
   labels: Record<string, string>;
-  cells: { times: number[]; values?: number[]; ints?: string[] };
+  cells: { times: number[]; values?: number[]; ints?: string[]; histograms?: object[] };
 }
 
 export class Halite {

@@ -77,10 +77,14 @@ test("Tables shows settings and usage", async ({ page, halite }) => {
   halite.run(["table", "create", "team", "--retention", "90d"]);
   halite.run(["table", "alter", "team", "--retain", '{env="dev"}=2d']);
   halite.run(["table", "alter", "team", "--family", "exemplars", "--compression", "zstd"]);
+  halite.run(["table", "alter", "team", "--max-active-series", "1000"]);
+  await halite.put("team", [point({ __name__: "a" }, 1), point({ __name__: "b" }, 1)]);
   await page.goto("#/tables");
   await expect(page.getByRole("row", { name: "crowd" })).toContainText("500");
   await expect(card(page, "Retention")).toContainText("forever");
   await page.getByRole("link", { name: "team" }).click();
   await expect(card(page, "Retention")).toContainText(/for 90d.*\{env="dev"\}for 2d/);
   await expect(card(page, "Column families").getByRole("row", { name: "exemplars" })).toContainText("zstd");
+  const activeSeries = card(page, "Limits").getByRole("row", { name: "Active series" });
+  await expect(activeSeries.getByRole("cell")).toHaveText(["Active series", "", "2", "1,000"]);
 });

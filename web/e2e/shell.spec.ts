@@ -40,6 +40,9 @@ test("an empty server offers snippets that work", async ({ page, context, spare 
 
   await page.getByRole("link", { name: "room.temperature" }).click();
   await expect(page.getByRole("row", { name: "kitchen" })).toContainText("21.5");
+  await button(page, "Zoom to the data").click();
+  await expect(page.getByLabel("Other range")).toHaveValue(/^(\dm)?(\d+s)?$/);
+  await expect(button(page, "1h")).toHaveAttribute("aria-pressed", "false");
 });
 
 test("every page fits a narrow window", async ({ page }) => {

@@ -58,14 +58,26 @@ export interface Family {
 
 export const familyNames = ["samples", "exemplars", "notes"] as const;
 
+/** What a table uses, or may use. */
+export interface Amounts {
+  activeSeries: number;
+  newSeriesPerMinute: number;
+  samplesPerSecond: number;
+  queryMemoryBytes: number;
+  queryConcurrency: number;
+}
+
 export interface Schema extends Record<(typeof familyNames)[number], Family> {
   retention?: string;
   rules?: { selector: string; retention: string }[];
   downsample?: { after: string; interval: string };
+  limits?: Partial<Amounts>;
 }
 
 export interface Table {
   name: string;
   schema: Schema;
   regions: Region[];
+  /** Absent if some server did not answer. */
+  usage?: Amounts;
 }

@@ -13,9 +13,9 @@ export interface Column<T> {
   order?: (row: T) => number;
 }
 
-/** A sortable column of numbers. */
+/** A sortable column of numbers, in which NaN stands for one that is not known. */
 export function numbers<T>(name: string, value: (row: T) => number, format = formatCount): Column<T> {
-  return { name, kind: "number", cell: (row) => format(value(row)), order: value };
+  return { name, kind: "number", cell: (row) => (Number.isNaN(value(row)) ? "–" : format(value(row))), order: value };
 }
 
 interface Props<T> {

@@ -10,7 +10,7 @@ function adviceFor(error: Error): string {
     case 400:
       return "Correct it and try again.";
     case 401:
-      return "Check it, or ask an operator for a new one from “halite token”.";
+      return "Check them, or ask an operator to run “halite token” for you.";
     case 403:
       return "Sign in as someone who may, or ask an operator for the grant.";
     case 404:

@@ -1,3 +1,4 @@
+import { Fragment } from "preact";
 import type { Labels } from "../api/prometheus";
 import "./SeriesName.css";
 
@@ -8,10 +9,12 @@ export function SeriesName({ labels: { __name__: name, ...others } }: { labels: 
     <code class="series-name">
       {name !== undefined && <b>{name} </b>}
       {pairs.map(([label, value]) => (
-        <span key={label}>
-          <span class="muted">{label}=</span>
-          <bdi>{value}</bdi>{" "}
-        </span>
+        <Fragment key={label}>
+          <span class="pair">
+            <span class="muted">{label}=</span>
+            <bdi>{value}</bdi>
+          </span>{" "}
+        </Fragment>
       ))}
       {name === undefined && pairs.length === 0 && <span class="muted">{"{}"}</span>}
     </code>

@@ -5,6 +5,7 @@ import { SeriesName } from "../../components/SeriesName";
 import { countOf, formatTime } from "../../lib/format";
 import { ThemeContext } from "../../lib/theme";
 import { useLatest } from "../../lib/useLatest";
+import { FitButton } from "./FitButton";
 import { timesOf, type Line } from "./lines";
 import { plotOptions } from "./plotOptions";
 import type { Grid } from "./view";
@@ -67,6 +68,7 @@ export function Graph({ grid, lines, onSelect, onZoomOut }: Props) {
         aria-label={`Graph of ${countOf(lines.length, "series", "series")}`}
         onDblClick={onZoomOut}
       />
+      <FitButton grid={grid} lines={lines} onSelect={onSelect} />
       {hover && (
         <div class="graph-tip" role="tooltip" style={hover.place}>
           <div class="row">

@@ -20,7 +20,7 @@ export function Plan({ explanation, seconds, noCache }: Props) {
   const { plan, stages, cachedSteps } = explanation;
   const evaluation = stages.find(({ name }) => name === totalStage)?.seconds;
   const parts = stages.filter(({ name }) => name !== totalStage);
-  const longest = largest(stages.map((stage) => stage.seconds));
+  const longest = largest(parts.map((stage) => stage.seconds));
   return (
     <Card
       title="Plan"
@@ -61,7 +61,7 @@ function Step({ line }: { line: string }) {
   return (
     <li class="plan-step">
       <h3>{where}</h3>
-      <code>{what}</code>
+      <code>{what.split(/(?={)/).flatMap((part, i) => [<wbr key={i} />, part])}</code>
     </li>
   );
 }

@@ -43,7 +43,7 @@ export function promqlExtensions(table: string, { onEdit, onRun }: Handlers): Ex
     EditorView.lineWrapping,
     EditorView.contentAttributes.of({ "aria-label": "PromQL expression" }),
     EditorView.updateListener.of((update) => update.docChanged && onEdit(update.state.doc.toString())),
-    placeholder("Type a PromQL expression, and press Enter"),
+    placeholder("Type a PromQL expression"),
     // Nothing is chosen until an arrow key is pressed, so that Enter runs what was typed.
     autocompletion({ selectOnOpen: false, icons: false }),
     keymap.of([

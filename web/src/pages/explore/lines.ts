@@ -47,3 +47,13 @@ export function loneIndexes(values: Line["values"]): number[] {
   }
   return lone;
 }
+
+/** Returns a window around all values, if they fill less than a tenth of the grid. */
+export function sliverOf(lines: Line[], { start, end, step }: Grid) {
+  const isValue = (value: number | null) => value !== null;
+  const drawn = lines.filter(({ last }) => !Number.isNaN(last)).map(({ values }) => values);
+  const first = Math.min(...drawn.map((values) => values.findIndex(isValue)));
+  const last = Math.max(...drawn.map((values) => values.findLastIndex(isValue)));
+  const sliver = { start: start + (first - 1) * step, end: start + (last + 1) * step };
+  return drawn.length > 0 && sliver.end - sliver.start < (end - start) / 10 ? sliver : undefined;
+}

@@ -6,7 +6,7 @@ import { tickLabels, timeLabels } from "./ticks";
 // Past this many lines each is one device pixel wide, which a canvas draws many times faster, and none is dimmed.
 const mostRichLines = 40;
 const mostFilledLines = 3;
-const font = '11.5px "Inter Variable", system-ui, sans-serif';
+const font = '12px "Inter Variable", system-ui, sans-serif';
 
 function fadingFill(color: string): uPlot.Series.Fill {
   return ({ ctx, bbox }) => {
@@ -30,7 +30,7 @@ export function plotOptions(lines: Line[], host: HTMLElement): uPlot.Options {
     focus: { alpha: isRich ? 0.3 : 1 },
     cursor: { y: false, focus: { prox: 40 }, points: { one: true, size: 8 }, drag: { dist: 6 } },
     axes: [
-      { ...axis, values: timeLabels, space: 90, size: 42, gap: 8, lineGap: 1.8 },
+      { ...axis, values: timeLabels, space: 90, size: 44, gap: 8, lineGap: 1.3 },
       {
         ...axis,
         space: 44,
@@ -47,7 +47,7 @@ export function plotOptions(lines: Line[], host: HTMLElement): uPlot.Options {
           stroke: line.color,
           width: isRich ? 1.5 : 1 / uPlot.pxRatio,
           fill: lines.length <= mostFilledLines ? fadingFill(line.color) : undefined,
-          points: { show: false, filter: lone.length > 0 ? lone : null, size: 4, fill: line.color },
+          points: { show: false, filter: lone.length > 0 ? lone : null, size: 6, fill: line.color },
         };
       }),
     ],

@@ -55,7 +55,7 @@ export function readView(params: Params): View {
  */
 export function gridOf({ range, step, end, refresh }: View, now: number): Grid {
   end ??= refresh ? now - (now % step) : now;
-  return { start: end - Math.floor(range / step) * step, end, step };
+  return { start: end - Math.max(1, Math.floor(range / step)) * step, end, step };
 }
 
 /** Returns the parameters for a window, in whole seconds. One that reaches the present follows the clock. */

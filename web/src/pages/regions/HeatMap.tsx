@@ -25,7 +25,7 @@ export function HeatMap({ title, unit, rate, measure, regions }: Props) {
   function point({ region, rates }: Heat["rows"][number], fraction: number) {
     const slot = Math.floor(fraction * slotCount);
     const [value, time] = [rates[slot], formatClock(end - (slotCount - 1 - slot) * slotMs)];
-    setPointed(`#${region.id} at ${time}: ${value === undefined ? "not yet opened" : measure.format(value)}`);
+    setPointed(`#${region.id} at ${time}: ${value === undefined ? "not known" : measure.format(value)}`);
   }
 
   return (
@@ -68,8 +68,10 @@ export function HeatMap({ title, unit, rate, measure, regions }: Props) {
 
 /** One gradient with hard stops draws a whole row, where cells would take thousands of elements. */
 function gradient(rates: (number | undefined)[], measure: Measure, peak: number): string {
+  // A trickle stays visible beside a burst.
+  const strength = (value: number) => value && 0.12 + 0.88 * share(value, peak);
   const stops = rates.map((value, slot) => {
-    const color = value === undefined ? "transparent" : shade(measure, share(value, peak));
+    const color = value === undefined ? "transparent" : shade(measure, strength(value));
     return `${color} 0 ${cssPercent((slot + 1) / slotCount)}`;
   });
   return `linear-gradient(to right, ${stops.join()})`;

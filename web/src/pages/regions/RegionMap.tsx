@@ -5,7 +5,7 @@ import { Card } from "../../components/Card";
 import { Segmented } from "../../components/Segmented";
 import { countOf } from "../../lib/format";
 import { cssPercent, largest, share } from "../../lib/math";
-import { formatSpan, saltCount } from "../../lib/regions";
+import { formatSpan, isServing, saltCount } from "../../lib/regions";
 import { link, setParams } from "../../lib/route";
 import { measureNames, measures, shade, type Measure, type MeasureName } from "./measures";
 import { SaltAxis } from "./SaltAxis";
@@ -71,7 +71,7 @@ function Chosen({ region }: { region: Region }) {
       <code>{formatSpan(region.span)}</code>
       {Object.entries(measures).map(([name, { of, format }]) => (
         <span key={name}>
-          <span class="muted">{name}</span> {format(of(region))}
+          <span class="muted">{name}</span> {isServing(region) ? format(of(region)) : "–"}
         </span>
       ))}
       <a href={link("rows", { salts: formatSpan(region.span) })}>Browse its rows</a>
@@ -94,11 +94,11 @@ function Block(props: { region: Region; measure: Measure; peak: number; isChosen
   const { id, span, state } = region;
   const value = measure.format(measure.of(region));
   const fraction = share(measure.of(region), peak);
-  const description = `Region ${id}, ${formatSpan(span)}, ${state}: ${value}`;
+  const description = `Region ${id}, ${formatSpan(span)}, ${isServing(region) ? value : state}`;
   return (
     <button
       type="button"
-      class={state === "serving" ? "block" : "block unwell"}
+      class={isServing(region) ? "block" : "block unwell"}
       title={description}
       aria-label={description}
       aria-pressed={isChosen}
@@ -112,7 +112,7 @@ function Block(props: { region: Region; measure: Measure; peak: number; isChosen
       }}
     >
       <span>#{id}</span>
-      <b>{state === "serving" ? value : state}</b>
+      {isServing(region) && <b>{value}</b>}
     </button>
   );
 }

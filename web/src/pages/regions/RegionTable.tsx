@@ -3,8 +3,10 @@ import { Badge } from "../../components/Badge";
 import { Card } from "../../components/Card";
 import { DataTable, numbers, type Column } from "../../components/DataTable";
 import { countOf, formatBytes, formatRate } from "../../lib/format";
-import { formatSpan } from "../../lib/regions";
+import { formatSpan, isServing, type Figure } from "../../lib/regions";
 import { link } from "../../lib/route";
+
+const figure = (name: Figure) => (region: Region) => (isServing(region) ? region[name] : NaN);
 
 const columns: Column<Region>[] = [
   { name: "Region", cell: ({ id }) => `#${id}` },
@@ -16,13 +18,13 @@ const columns: Column<Region>[] = [
       </a>
     ),
   },
-  { name: "State", cell: ({ state }) => <Badge tone={state === "serving" ? "good" : "warn"}>{state}</Badge> },
-  numbers("Series", (region) => region.series),
-  numbers("Writes", (region) => region.writeRate, formatRate),
-  numbers("Reads", (region) => region.readRate, formatRate),
-  numbers("Runs", (region) => region.runs),
-  numbers("Stored", (region) => region.runBytes, formatBytes),
-  numbers("MemStore", (region) => region.memStoreBytes, formatBytes),
+  { name: "State", cell: (region) => <Badge tone={isServing(region) ? "good" : "warn"}>{region.state}</Badge> },
+  numbers("Series", figure("series")),
+  numbers("Writes", figure("writeRate"), formatRate),
+  numbers("Reads", figure("readRate"), formatRate),
+  numbers("Runs", figure("runs")),
+  numbers("Stored", figure("runBytes"), formatBytes),
+  numbers("MemStore", figure("memStoreBytes"), formatBytes),
 ];
 
 const server: Column<Region> = { name: "Server", cell: ({ owner }) => owner };

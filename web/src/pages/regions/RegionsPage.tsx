@@ -5,6 +5,8 @@ import { Loaded } from "../../components/Loaded";
 import { Notice } from "../../components/Notice";
 import { PageHeader } from "../../components/PageHeader";
 import { TableStats } from "../../components/TableStats";
+import { countOf } from "../../lib/format";
+import { isServing } from "../../lib/regions";
 import type { Params } from "../../lib/route";
 import { Activity } from "./Activity";
 import { HeatMap } from "./HeatMap";
@@ -25,6 +27,7 @@ export function RegionsPage({ params }: { params: Params }) {
         {(regions) => (
           <>
             <Damage regions={regions} />
+            <Unserved count={regions.filter((region) => !isServing(region)).length} />
             <TableStats regions={regions} />
             <RegionMap regions={regions} measureName={measureName} chosen={chosen} />
             <div class="columns">
@@ -39,6 +42,16 @@ export function RegionsPage({ params }: { params: Params }) {
         )}
       </Loaded>
     </>
+  );
+}
+
+function Unserved({ count }: { count: number }) {
+  if (count === 0) return null;
+  return (
+    <Notice tone="warn">
+      The figures leave out {countOf(count, "region that is", "regions that are")} not serving. A move or a failover
+      ends by itself; if this lasts, run <code>halite status</code>.
+    </Notice>
   );
 }
 

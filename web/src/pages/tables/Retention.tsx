@@ -4,17 +4,15 @@ import { Card } from "../../components/Card";
 import { Facts } from "../../components/Facts";
 
 export function Retention({ table: { name, schema } }: { table: Table }) {
-  const { retention, rules = [], downsample } = schema;
-  const inForce = useApi<{ storageRetention: string }>({ path: "status/runtimeinfo" }).data?.storageRetention;
+  const { rules = [], downsample } = schema;
+  // The server works out which of the family's TTL, the table's retention and its own is in force.
+  const info = useApi<{ storageRetention: string }>({ path: "status/runtimeinfo" }, { refetchInterval: 5000 }).data;
   return (
     <Card title="Retention" note={name}>
       <div class="stack padded">
         <Facts
           facts={[
-            [
-              "Samples are kept",
-              retention ? `for ${retention}` : inForce === "" ? "forever" : inForce && `for ${inForce}`,
-            ],
+            ["Samples are kept", info && (info.storageRetention ? `for ${info.storageRetention}` : "forever")],
             ...rules.map((rule): [string, string] => [`Those of ${rule.selector}`, `for ${rule.retention}`]),
             ["Downsampling", downsample ? `to ${downsample.interval} after ${downsample.after}` : "off"],
           ]}

@@ -4,7 +4,7 @@ import { Badge } from "../../components/Badge";
 import { Card } from "../../components/Card";
 import { DataTable, numbers, type Column } from "../../components/DataTable";
 import { countOf, formatBytes, formatCount, formatRate } from "../../lib/format";
-import { total } from "../../lib/regions";
+import { isServing, total } from "../../lib/regions";
 import { linkWith } from "../../lib/route";
 
 function grantOf({ read, write, admin }: TableRights): string {
@@ -19,9 +19,9 @@ export function TableList({ described }: { described: Table[] }) {
   function usage(name: string, sum: (regions: Region[]) => number, format = formatCount) {
     const value = (table: TableRights) => {
       const regions = regionsOf.get(table.name);
-      return regions ? sum(regions) : NaN;
+      return regions?.every(isServing) ? sum(regions) : NaN;
     };
-    return numbers(name, value, (n) => (Number.isNaN(n) ? "–" : format(n)));
+    return numbers(name, value, format);
   }
 
   const columns: Column<TableRights>[] = [

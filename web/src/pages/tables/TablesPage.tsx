@@ -6,6 +6,7 @@ import { Empty } from "../../components/Empty";
 import { Loaded } from "../../components/Loaded";
 import { PageHeader } from "../../components/PageHeader";
 import { Families } from "./Families";
+import { Limits } from "./Limits";
 import { Retention } from "./Retention";
 import { TableList } from "./TableList";
 
@@ -34,10 +35,13 @@ export function TablesPage() {
             <>
               <TableList described={tables} />
               {chosen ? (
-                <div class="columns">
-                  <Retention table={chosen} />
-                  <Families table={chosen} />
-                </div>
+                <>
+                  <Limits table={chosen} />
+                  <div class="columns">
+                    <Retention table={chosen} />
+                    <Families table={chosen} />
+                  </div>
+                </>
               ) : (
                 <Empty title={`The settings of “${table.name}” need the admin grant`}>Ask an operator for it.</Empty>
               )}
