@@ -1,9 +1,12 @@
 package regions
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
+	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb"
 	"github.com/halitedb/halite/tsdb/wal"
 )
@@ -118,8 +121,28 @@ func (s *Store) flushedThrough() wal.Position {
 
 // trimSeriesCaches empties a cache once most of its series have ended. The live
 // ones come back at the price of one index lookup each.
+//
+// What the caches know of other servers' series counts as index, so all tables
+// share one allowance for it. Otherwise a few could leave no room for new series.
 func (s *Store) trimSeriesCaches() {
-	for _, t := range s.Tables() {
+	tables, foreign := s.Tables(), map[*Table]int64{}
+	for _, t := range tables {
 		t.trimSeriesCache()
+		foreign[t] = int64(t.cache.len()) * t.saltsElsewhere() / int64(rowkey.AllSalts().Width())
 	}
+	slices.SortFunc(tables, func(a, b *Table) int { return cmp.Compare(foreign[a], foreign[b]) })
+	allowance := s.opts.Memory / 8 / cacheEntryBytes
+	for _, t := range tables {
+		if allowance -= foreign[t]; allowance < 0 {
+			t.cache.reset()
+		}
+	}
+}
+
+func (t *Table) saltsElsewhere() int64 {
+	salts := rowkey.AllSalts().Width()
+	for _, r := range t.regionList() {
+		salts -= r.Span().Width()
+	}
+	return int64(salts)
 }

@@ -20,7 +20,7 @@ import (
 // A call between servers is a request and a stream of frames. Numbers are
 // uvarints, and a text or a list starts with its length.
 //
-//	request: | version | procedure | table name | table id | span ... | question |
+//	request: | version | catalog id | procedure | table name | table id | span ... | question |
 //	span:    | first salt | last salt |
 //	frame:   | 'a' | answer |    any number, in the procedure's own encoding
 //	         | 'z' |             last, after success
@@ -46,8 +46,13 @@ func defineProcedure(name string, p procedure) {
 	procedures[name] = p
 }
 
+// appendCallPrefix names the cluster, since a server of another may have inherited an address.
+func (s *Store) appendCallPrefix(dst []byte) []byte {
+	return protowire.AppendString(append(dst, callVersion), s.catalog.Load().ID)
+}
+
 func (t *Table) appendCall(dst []byte, name string, spans []rowkey.Span) []byte {
-	dst = protowire.AppendString(protowire.AppendString(append(dst, callVersion), name), t.name)
+	dst = protowire.AppendString(protowire.AppendString(t.store.appendCallPrefix(dst), name), t.name)
 	dst = protowire.AppendVarint(protowire.AppendVarint(dst, t.id), uint64(len(spans)))
 	for _, span := range spans {
 		dst = protowire.AppendVarint(protowire.AppendVarint(dst, uint64(span.First)), uint64(span.Last))
@@ -105,6 +110,9 @@ func (s *Store) answer(ctx context.Context, request []byte, admit Admission, rep
 	r := callReader{rest: request}
 	if version := r.number(); version != callVersion {
 		return fmt.Errorf("a call from another server has version %d, and this one knows %d", version, callVersion)
+	}
+	if string(r.bytes()) != s.catalog.Load().ID {
+		return errorOf(errMoved, "a server of another cluster has its owner's address")
 	}
 	name, tableName, id := string(r.bytes()), string(r.bytes()), r.number()
 	var spans []rowkey.Span

@@ -47,8 +47,9 @@ func FuzzAnswer(f *testing.F) {
 	batch.Add(sample.Samples, set, sample.Sample{Time: 1, Value: 2}, sample.OfInt(2, 3))
 	w := writeScratch{batch: &batch, places: []place{{salt: set.Salt()}}, sets: set, setEnds: []int32{int32(len(set))}}
 	p := parcel{entries: []awayEntry{{Entry: memstore.Entry{ID: tsdb.UnknownID, To: 2}}}}
-	f.Add(p.appendQuestion(table.appendCall(nil, writeProcedure, nil), &w, true))
-	f.Add(table.appendCall(nil, "delete", rowkey.Divide(2)))
+	prefix := len(table.store.appendCallPrefix(nil)) // which differs from store to store
+	f.Add(p.appendQuestion(table.appendCall(nil, writeProcedure, nil), &w, true)[prefix:])
+	f.Add(table.appendCall(nil, "delete", rowkey.Divide(2))[prefix:])
 
 	admit := func(ctx context.Context, _, _ string) (context.Context, func(error) error, error) {
 		return ctx, func(err error) error { return err }, nil
@@ -56,7 +57,7 @@ func FuzzAnswer(f *testing.F) {
 	f.Fuzz(func(t *testing.T, request []byte) {
 		store, _ := open(t)
 		var reply bytes.Buffer
-		require.NoError(t, store.Answer(t.Context(), request, admit, &reply))
+		require.NoError(t, store.Answer(t.Context(), append(store.appendCallPrefix(nil), request...), admit, &reply))
 		require.Contains(t, []byte{answerFrame, successFrame, failureFrame}, reply.Bytes()[0])
 		require.NoError(t, store.Flush(t.Context()))
 	})

@@ -114,10 +114,9 @@ func areContiguous(locations []Location, span rowkey.Span) bool {
 	return len(locations) > 0 && locations[0].Span.First <= span.First && locations[len(locations)-1].Span.Last >= span.Last
 }
 
-// holds reports whether the leg's server is still listed for all of its spans.
-func (l leg) holds(locations []Location) bool {
-	now := legsOf(l.spans, locations)
-	return len(now) == 1 && now[0].address == l.address
+// hasLeft reports whether the leg's server is no longer listed for any of its salts.
+func (l leg) hasLeft(locations []Location) bool {
+	return !slices.ContainsFunc(legsOf(l.spans, locations), func(now leg) bool { return now.address == l.address })
 }
 
 // patience is how long a call waits for a region to get a server. It outlasts a
@@ -138,8 +137,12 @@ func (t *Table) dispatch(ctx context.Context, spans []rowkey.Span, start starter
 		spans = nil
 		var cause error
 		for i, finish := range start(ctx, legs) {
+			began := time.Now()
 			err := finish()
 			if err == nil {
+				if !deadline.IsZero() { // work on one leg is no waiting for another
+					deadline = deadline.Add(time.Since(began))
+				}
 				continue
 			}
 			if deadline.IsZero() {
@@ -169,7 +172,7 @@ func (t *Table) dispatch(ctx context.Context, spans []rowkey.Span, start starter
 type silence struct{ error }
 
 // judge returns errMoved if a failed leg can be tried again. After a silence that
-// is only once its server is fenced: else the first try could land after the second.
+// is only once its server has lost all of it: else the first try could land after the second.
 func (t *Table) judge(ctx context.Context, l leg, err error, deadline time.Time) error {
 	if t.dropped.Load() {
 		return errNoTable(t.name)
@@ -189,11 +192,11 @@ func (t *Table) judge(ctx context.Context, l leg, err error, deadline time.Time)
 	return t.errUnreachable(l.spans, quiet.error)
 }
 
-// awaitMove reports whether some of a leg leaves its server before ctx ends.
+// awaitMove reports whether all of a leg leaves its server before ctx ends.
 func (t *Table) awaitMove(ctx context.Context, l leg) bool {
 	for {
 		locations, news := t.store.peers.Locations(t.id)
-		if !l.holds(locations) {
+		if l.hasLeft(locations) {
 			return true
 		}
 		select {

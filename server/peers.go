@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"math"
 	"net"
-	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
@@ -24,12 +22,8 @@ func (s *Server) peerDialOptions() ([]grpc.DialOption, error) {
 		return nil, fmt.Errorf("the servers of a cluster would refuse each other: give them all the same --peer-token-file, "+
 			"or certificates of a principal with the role %s: %w", auth.Peer, err)
 	}
-	// A server that has restarted must be found again long before gRPC's default of two minutes.
-	retries := backoff.DefaultConfig
-	retries.BaseDelay, retries.MaxDelay = 50*time.Millisecond, time.Second
 	options := []grpc.DialOption{
 		grpc.WithNoProxy(),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retries, MinConnectTimeout: 5 * time.Second}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 2 * shortestPing, Timeout: 2 * shortestPing}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
 	}
