@@ -45,7 +45,7 @@ func twins() []twin {
 
 // runOpenTSDBQuery asks Halite each pair of queries by turns, on a history that was written as lines.
 func runOpenTSDBQuery(o options) {
-	const interval, live, perStream, repeats = historyInterval, 30, 240, 41
+	const interval, live, perStream, repeats = historyInterval, 30, 240, 101
 	all := twins()
 	fleet, _ := newFleet(o, interval)
 	encoder := newPutEncoder(asLines, fleet, func(metric string) bool {

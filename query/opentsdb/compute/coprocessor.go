@@ -3,10 +3,10 @@ package compute
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/halitedb/halite/query/control"
@@ -63,8 +63,7 @@ func (p *plan) evaluate(ctx context.Context, s regions.Share) ([]answer, error) 
 		}
 		work += selection.Cost() + workPerSeries*int64(selection.Len())
 	}
-	account := control.FromContext(ctx)
-	if err := account.Expect(work); err != nil || len(tasks) == 0 {
+	if err := control.FromContext(ctx).Expect(work); err != nil || len(tasks) == 0 {
 		return nil, err
 	}
 
@@ -73,30 +72,42 @@ func (p *plan) evaluate(ctx context.Context, s regions.Share) ([]answer, error) 
 		count++
 	}
 	defer spareCores().Release(int64(count - 1))
-	workers, ctx := errgroup.WithContext(ctx)
-	answers := make([]answer, count)
+	return p.runTasks(ctx, tasks, count)
+}
+
+// runTasks has so many workers, the first on this goroutine, take tasks until none is left or one fails.
+func (p *plan) runTasks(ctx context.Context, tasks []task, workers int) ([]answer, error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	answers, arenas := make([]answer, workers), make([]*kernel.Arena, workers)
+	for n := range arenas {
+		arenas[n] = kernel.NewArena(control.FromContext(ctx))
+		defer arenas[n].Free()
+	}
 	var taken atomic.Int64
-	run := func(n int, arena *kernel.Arena) (err error) {
+	work := func(n int) {
 		defer func() { // a panic on a goroutine of its own would end the server
 			if cause := recover(); cause != nil {
-				err = fmt.Errorf("unexpected error: %v", cause)
+				fail(fmt.Errorf("unexpected error: %v", cause))
 			}
 		}()
-		w := newWorker(p, arena)
+		w := newWorker(p, arenas[n])
 		defer w.release()
-		for i := taken.Add(1); i <= int64(len(tasks)) && err == nil; i = taken.Add(1) {
-			err = w.scan(ctx, tasks[i-1])
+		for i := taken.Add(1); i <= int64(len(tasks)) && ctx.Err() == nil; i = taken.Add(1) {
+			if err := w.scan(ctx, tasks[i-1]); err != nil {
+				fail(err)
+			}
 		}
 		answers[n] = w.answer
-		return err
 	}
-	for n := range count {
-		arena := kernel.NewArena(account)
-		defer arena.Free()
-		if count == 1 {
-			return answers, run(n, arena)
-		}
-		workers.Go(func() error { return run(n, arena) })
+	var helpers sync.WaitGroup
+	for n := 1; n < workers; n++ {
+		helpers.Go(func() { work(n) })
 	}
-	return answers, workers.Wait()
+	if workers > 1 {
+		runtime.Gosched() // an idle core takes over this goroutine sooner than it steals a new one
+	}
+	work(0)
+	helpers.Wait()
+	return answers, context.Cause(ctx)
 }
