@@ -116,13 +116,13 @@ func (l *Loader) Describe(e metadata.Entry) {
 func (l *Loader) link(to Series, family sample.Family, n int) {
 	s, end, next := &l.series[to], int32(l.samples.Len()), int32(len(l.runs))
 	c := &s.chains[family]
-	switch {
-	case c.last == 0:
+	switch c.last {
+	case 0:
 		if s.chains == [2]chain{} {
 			l.active = append(l.active, to)
 		}
 		c.first = next
-	case c.last == next-1:
+	case next - 1:
 		l.runs[c.last].to = end
 		return
 	default:

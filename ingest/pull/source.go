@@ -10,7 +10,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-
 	"strings"
 	"time"
 

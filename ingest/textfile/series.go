@@ -49,9 +49,10 @@ func seriesLength(line []byte) (int, error) {
 // quotedLength returns the length of the string that text starts with, quotes included, or 0 if it has no end.
 func quotedLength(text []byte) int {
 	for i := 1; i < len(text); i++ {
-		if text[i] == '"' {
+		switch text[i] {
+		case '"':
 			return i + 1
-		} else if text[i] == '\\' {
+		case '\\':
 			i++
 		}
 	}

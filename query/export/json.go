@@ -54,7 +54,8 @@ func (e *jsonEncoder) add(entry *parcel.Entry) error {
 	} else {
 		e.Samples += int64(entry.Len())
 	}
-	for from, to := 0, 0; from < entry.Len(); from = to {
+	var to int
+	for from := 0; from < entry.Len(); from = to {
 		kind := entry.At(from).Kind
 		if to = from + 1; len(entry.Kinds) == 0 {
 			to = entry.Len()

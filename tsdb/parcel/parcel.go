@@ -27,7 +27,8 @@ var errMalformed = errors.New("the parcel is malformed or cut short")
 // Pieces cuts a column into parts that each suit one entry. They share its memory.
 func Pieces(c *sample.Column) iter.Seq[sample.Column] {
 	return func(yield func(sample.Column) bool) {
-		for from, to := 0, 0; from < c.Len(); from = to {
+		var to int
+		for from := 0; from < c.Len(); from = to {
 			to = min(c.Len(), from+entrySamples)
 			for i, bytes := from, 0; i < to && len(c.Blobs) > 0; i++ {
 				if bytes += len(c.Blobs[i]); bytes >= entryBlobBytes {

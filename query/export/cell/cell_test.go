@@ -10,7 +10,7 @@ import (
 var examples = map[string]string{
 	"plain": "plain", "-0.5": "-0.5", "+Inf": "+Inf", "a;b": "a;b", "": "",
 	"=1+1": "'=1+1", "-1+A1": "'-1+A1", "@x": "'@x",
-	" =1": `'" =1"`, "'=1": `'"'=1"`, "a\r\nb": `'"a\r\nb"`, "a;=1": `'"a\x3b=1"`,
+	"\t=1": `'"\t=1"`, "'=1": `'"'=1"`, "a\r\nb": `'"a\r\nb"`, "a;=1": `'"a\x3b=1"`,
 }
 
 func TestEncode(t *testing.T) {
