@@ -48,6 +48,7 @@ type resource struct {
 
 type scope struct {
 	body, schemaURL []byte
+	key             xxh3.Uint128 // of those two and the resource
 	resource        int32
 	labels          *scopeLabels // nil until they are needed
 }
@@ -216,9 +217,9 @@ func (d *decoder) scopeMetrics(b []byte, key xxh3.Uint128) error {
 	if err != nil {
 		return err
 	}
-	d.scopes = append(d.scopes, scope{body: body, schemaURL: schemaURL, resource: int32(len(d.resources) - 1)})
-	if d.naming.ScopeLabels {
-		key = fold(fold(key, body), schemaURL)
+	s := scope{body: body, schemaURL: schemaURL, key: fold(fold(key, body), schemaURL), resource: int32(len(d.resources) - 1)}
+	if d.scopes = append(d.scopes, s); d.naming.ScopeLabels {
+		key = s.key
 	}
 	f := wire.Fields{Rest: b}
 	for f.Next() {

@@ -199,8 +199,9 @@ func (d *decoder) admitDelta(body []byte, m *metric) (counts bool, fault error) 
 	case v < 0 && m.monotonic:
 		return false, errNegativeDelta
 	}
-	// A collector may batch a point together with its resend.
+	// A collector may batch a point together with its resend. An equal point of another scope is none.
 	id, before := fold(p.key, body), len(d.seenDeltas)
+	id.Hi ^= d.scopes[m.scope].key.Lo
 	d.seenDeltas[id], p.out = struct{}{}, &d.deltas
 	return len(d.seenDeltas) > before, nil
 }

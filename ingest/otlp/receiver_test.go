@@ -138,6 +138,19 @@ func TestDeltasAndTheirMetadata(t *testing.T) {
 	require.Equal(t, "[{e histogram  } {h histogram  } {sent_bytes_total counter Help. bytes} {target_info gauge Target metadata }]", fmt.Sprint(entries))
 }
 
+func TestEqualDeltasOfTwoScopesBothCount(t *testing.T) {
+	r := newRig(t)
+	scope := func(name string) string {
+		return fmt.Sprintf(`{"scope": {"name": %q}, "metrics": [{"name": "calls", "sum": {"aggregationTemporality": 1,
+			"dataPoints": [{"timeUnixNano": %d, "asInt": 1}]}}]}`, name, nowNanos)
+	}
+	body := `{"resourceMetrics": [{"scopeMetrics": [` + scope("a") + "," + scope("b") + "," + scope("a") + `]}]}`
+	for range 2 {
+		require.JSONEq(t, "{}", r.post(jsonType, []byte(body)).Body.String())
+		require.Equal(t, []float64{0, 2}, r.values("calls"))
+	}
+}
+
 func TestFailures(t *testing.T) {
 	r := newRig(t)
 	check := func(status int, mention, contentType string, body []byte) {
