@@ -133,7 +133,8 @@ func (s *Source) form(within sample.Range) url.Values {
 	return url.Values{"match[]": s.opts.Selectors, "start": spell(within.Min), "end": spell(within.Max)}
 }
 
-// Oldest returns a time in a range before which that has no selected sample, and which is at most precision before the first.
+// Oldest returns a time before which a range has no selected sample. It is at most
+// precision before the first one, or for remote read before the first of any series.
 func (s *Source) Oldest(ctx context.Context, within sample.Range, precision time.Duration) (int64, error) {
 	empty, end := within.Min-1, within.Max
 	for end-empty > precision.Milliseconds() {
@@ -155,6 +156,8 @@ func (s *Source) holdsAny(ctx context.Context, within sample.Range) (bool, error
 	form := s.form(within)
 	if !s.exports {
 		var names []string
+		// Prometheus' remote read knows its external labels and its index does not, so a selector could miss.
+		form.Del("match[]")
 		form.Set("limit", "1")
 		err := s.getData(ctx, "/api/v1/label/__name__/values", form, &names)
 		return len(names) > 0, err
