@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"github.com/halitedb/halite/ingest/textfile"
 	"github.com/halitedb/halite/query/promapi"
 	"github.com/halitedb/halite/tsdb/sample"
 )
@@ -55,12 +56,8 @@ func parseInstant(text string, now time.Time) (time.Time, error) {
 			return now.Add(-time.Duration(ago)), nil
 		}
 	}
-	for _, clock := range []string{"", "T15:04", "T15:04:05"} {
-		for _, zone := range []string{"", "Z07:00"} {
-			if t, err := time.Parse(time.DateOnly+clock+zone, strings.Replace(text, " ", "T", 1)); err == nil {
-				return t, nil
-			}
-		}
+	if t, err := textfile.ParseDate(text); err == nil {
+		return t, nil
 	}
 	return now, fmt.Errorf("%q is not a time: write 2026-03-01T12:00:00Z, 2026-03-01, now-2h or seconds since 1970", text)
 }

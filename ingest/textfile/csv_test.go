@@ -18,6 +18,25 @@ func TestCSVLayouts(t *testing.T) {
 	requireRead(t, "metric,time,min,max\nm,1700000000,1,2\n", Dialect{}, "!stop: .*--value-columns")
 }
 
+func TestCSVColumnsThatCouldBeEither(t *testing.T) {
+	const at, racks = " 1700000000000", "time,rack,temp\n1700000000,1,20\n1700000000,2,30\n"
+	requireRead(t, racks, Dialect{}, `!stop: line 1: several rows for "1700000000".*--label-columns`)
+	requireRead(t, racks, Dialect{LabelColumns: []string{"rack"}}, `temp{rack="1"} 20`+at, `temp{rack="2"} 30`+at)
+	requireRead(t, racks, Dialect{ValueColumns: []string{"temp"}}, `temp{rack="1"} 20`+at, `temp{rack="2"} 30`+at)
+	requireRead(t, "time,a,b\n1700000000,1,\n1700000000,,2\n", Dialect{}, "a{} 1"+at, "b{} 2"+at)
+	requireRead(t, "time,rack_id,unitID,grid\n1700000000,1,2,3\n", Dialect{}, `grid{rack_id="1",unitID="2"} 3`+at)
+
+	for _, reading := range []string{"45%", "21.5 °C", "4.5 GiB", "12 kB/s"} {
+		requireRead(t, "time,a,b\n1700000000,"+reading+",1\n", Dialect{}, `!stop: line 1: the column "a" has numbers with a unit`)
+	}
+	requireRead(t, "time,a,b\n1700000000,45%,1\n", Dialect{LabelColumns: []string{"a"}}, `b{a="45%"} 1`+at)
+	requireRead(t, "time,code,b\n1700000000,5xx,1\n", Dialect{}, `b{code="5xx"} 1`+at)
+
+	for _, text := range []string{"time,a,a\n1700000000,1,2\n", "time,value,value\n1700000000,1,2\n", "time,a,a,value\n1700000000,x,y,1\n"} {
+		requireRead(t, text, Dialect{Metric: "m"}, "!stop: line 1: several columns are named")
+	}
+}
+
 func TestCSVBadRows(t *testing.T) {
 	requireRead(t, "time,m\n1700000000,1\n1700000001,x\nTotal,3\n1700000002,1,2\n1700000003000,1\n1.7E+09,1\n1700000004,\"4\n1700000005,5\n", Dialect{},
 		"m{} 1 1700000000000",

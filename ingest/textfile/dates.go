@@ -69,6 +69,12 @@ func newCalendar(zone *time.Location, order string) *calendar {
 	return c
 }
 
+// ParseDate reads a date as a file may have it, to the millisecond. One that names no zone is in UTC.
+func ParseDate(text string) (time.Time, error) {
+	t, err := newCalendar(time.UTC, "").read(text)
+	return time.UnixMilli(t).UTC(), err
+}
+
 func (c *calendar) read(text string) (int64, error) {
 	if t, err := time.Parse(c.layouts[0], text); err == nil {
 		return c.place(t, text)

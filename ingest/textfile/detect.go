@@ -15,7 +15,7 @@ var signs = []struct {
 	line   *regexp.Regexp
 }{
 	{formatJSONLines, regexp.MustCompile(`^[\[\s]*($|\{\s*"[^"]*"\s*:)`)},
-	{formatOpenTSDB, regexp.MustCompile(`^(put\s+)?[^\s{,;]+\s+[\d.]+\s+\S+\s+[^\s=]+=`)},
+	{formatOpenTSDB, regexp.MustCompile(`^(put\s+)?[^\s{,;]+\s+[\d.]+\s+[^\s#]+\s+[^\s=]+=`)},
 	// Without tags, only the place of the time tells OpenTSDB from Prometheus.
 	{formatOpenTSDB, regexp.MustCompile(`^[^\s{,;]+\s+\d{10}(\d{3})?\s+[-+]?\d{1,8}(\.\S+)?$`)},
 	{formatPrometheus, regexp.MustCompile(`^#\s*(TYPE|HELP) |^[^\s{,;"]*\s*\{.*\}\s*[-+\w]|^[\pL_:][^\s,;]*\s+([-+.\deE]+|[-+]?Inf|NaN)(\s+[-.\d]+)?(\s+#.*)?$`)},

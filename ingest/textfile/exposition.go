@@ -104,6 +104,9 @@ func (p *expositionParser) addSample(series bulk.Series, v float64, rest []byte)
 		if t, err = p.clock.read(word); err != nil {
 			return err
 		}
+		if !bytes.HasSuffix(rest, []byte("\n")) && len(p.timeText) > 0 && isLikely(p.time) && !isLikely(t) {
+			return errors.New("the last line has only a part of its time and no line end: the file is cut short")
+		}
 		if len(after) == 0 {
 			p.time, p.timeText = t, append(p.timeText[:0], rest...)
 		}

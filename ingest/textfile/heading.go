@@ -167,9 +167,10 @@ func (h *heading) assign(d Dialect) (err error) {
 	if h.values, err = h.named(d.ValueColumns); err != nil {
 		return err
 	}
+	byContent := len(d.ValueColumns)+len(d.LabelColumns)+len(values) == 0
 	if len(d.ValueColumns) == 0 {
 		if h.values = values; len(values) == 0 {
-			h.values = slices.DeleteFunc(h.spare(), func(column int) bool { return len(d.LabelColumns) == 0 && !h.holdsNumbers(column) })
+			h.values = slices.DeleteFunc(h.spare(), func(column int) bool { return byContent && !h.holdsMeasurements(column) })
 		}
 	}
 	if len(d.LabelColumns) == 0 {
@@ -182,8 +183,10 @@ func (h *heading) assign(d Dialect) (err error) {
 		return fmt.Errorf("the column %q names the metric, so one of %s must be its value: choose with --value-columns", h.names[h.metric], h.list(h.values))
 	case h.metric == none && d.Metric == "" && valueHeading.MatchString(h.names[h.values[0]]):
 		return errors.New("no column names the metric: add one named metric, or say --metric NAME")
+	case byContent:
+		return cmp.Or(h.checkNames(), h.checkLabelsHaveNoUnits(), h.checkRowsAreDistinct())
 	}
-	return nil
+	return h.checkNames()
 }
 
 func (h *heading) assignTime(columns []int) error {
@@ -202,13 +205,6 @@ func (h *heading) assignTime(columns []int) error {
 func (h *heading) holdsTimesOfDay(column int) bool {
 	cells := h.cells(column)
 	return len(cells) == 0 || strings.Contains(cells[0][:min(3, len(cells[0]))], ":")
-}
-
-// holdsNumbers goes by the majority, so that one bad cell does not make labels of a metric.
-func (h *heading) holdsNumbers(column int) bool {
-	cells := h.cells(column)
-	cells = cells[:min(len(cells), 200)]
-	return 2*len(slices.DeleteFunc(slices.Clone(cells), looksNumeric)) <= len(cells)
 }
 
 // spare returns the named columns that have no role yet.

@@ -101,6 +101,16 @@ m 12`, Dialect{Format: formatPrometheus},
 	requireRead(t, "m 1 1.7e9\n", Dialect{Format: formatOpenMetrics}, "m{} 1 1700000000000", "!2: .*cut short")
 }
 
+func TestATimeThatIsCutShortIsNotStored(t *testing.T) {
+	requireRead(t, "m 1 1700000000000\nm 2 1700", Dialect{TimeUnit: "ms"}, "m{} 1 1700000000000", "!2: .*part of its time")
+	requireRead(t, "m 1 1700000000\nm 2 1700", Dialect{Format: formatOpenMetrics}, "m{} 1 1700000000000", "!2: .*part of its time", "!3: .*# EOF")
+	requireRead(t, "m 1 60\nm 2 120", Dialect{TimeUnit: "s"}, "m{} 1 60000", "m{} 2 120000")
+}
+
+func TestAnExemplarIsNoOpenTSDBTag(t *testing.T) {
+	requireRead(t, "m 1 # {a=\"b\"} 2\n", Dialect{}, "m{} 1 1800000000000", `m{} 2{a="b"} 1800000000000`)
+}
+
 func TestJSONLines(t *testing.T) {
 	requireRead(t, `[{"timestamps": [1700000000000.0, "1700000000001", 1700000000002], "x": {"y": ["]"]}, "values": ["1", null, "-Infinity",], "metric": {"__name__": "\u006d", "n": 1, "o": null}},
 {"metric":{"__name__":"i"},"integers":true,"values":[9007199254740993],"timestamps":[1700000000000]}]
