@@ -46,6 +46,9 @@ func (c *exportCommand) Run(ctx context.Context, console console) error {
 	if err != nil {
 		return err
 	}
+	if c.File == "-" {
+		c.File = ""
+	}
 	name, zipped := strings.CutSuffix(strings.ToLower(c.File), ".gz")
 	format := cmp.Or(c.Format, formatsByEnding[filepath.Ext(name)], export.JSONLines)
 	form := url.Values{"match[]": c.Selectors, "format": {string(format)}, "frames": {"1"}}

@@ -10,11 +10,14 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"time"
 
 	"github.com/halitedb/halite/ingest/bulk"
 	"github.com/halitedb/halite/ingest/textfile"
 )
+
+var hostAndPort = regexp.MustCompile(`^[^/]+:\d+(/|$)`)
 
 // A fileMark says how much of a file is durable.
 type fileMark struct {
@@ -72,6 +75,8 @@ func (im *importer) findInputs() (inputs []input, bytes int64, err error) {
 			in.info, err = os.Stdin.Stat()
 		} else if in.info, err = os.Stat(name); err == nil && in.info.IsDir() {
 			err = fmt.Errorf("%s is a directory: name its files, or give the URL of the database that keeps its data there", name)
+		} else if errors.Is(err, fs.ErrNotExist) && hostAndPort.MatchString(name) {
+			err = fmt.Errorf("there is no file %s: a database's URL starts with http:// or https://", name)
 		}
 		path, pathErr := filepath.Abs(name)
 		if err = cmp.Or(err, pathErr); err != nil {

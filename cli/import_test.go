@@ -47,6 +47,8 @@ func TestImportReportsBadLines(t *testing.T) {
 	require.Contains(t, stderr, "2 errors in the input")
 	s.Query(`m{from="file"}[1m]`, 1700000002).Is(200, `[[1700000000,"3"],[1700000001,"2"]]`)
 
+	require.Contains(t, s.ok("export", "m", "--file", "-"), `"from":"file"`)
+
 	s.ok("table", "create", "short", "--retention", "1d")
 	_, stderr = s.run(exitFailure, "import", good, "--table", "short")
 	require.Contains(t, stderr, "good.csv: lines 1 to 2: 1 sample refused, first a sample at 2023")
@@ -56,6 +58,7 @@ func TestImportReportsBadLines(t *testing.T) {
 	s.Call("POST /api/v1/import?time_unit=days", nil).Is(400, "not one of")
 	s.fails(exitFailure, "halite table create", "import", good, "--table", "absent")
 	s.fails(exitFailure, "no such file", "import", good, "absent.csv")
+	s.fails(exitFailure, "starts with http://", "import", strings.TrimPrefix(s.URL, "http://"))
 	s.fails(exitUsage, "imported whole", "import", good, "--since", "1h")
 }
 
