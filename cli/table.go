@@ -20,7 +20,7 @@ import (
 type tableCommands struct {
 	Create   createTableCommand   `cmd:"" help:"Create a table."`
 	List     listTablesCommand    `cmd:"" help:"List the tables."`
-	Describe describeTableCommand `cmd:"" help:"Show a table's settings and regions."`
+	Describe describeTableCommand `cmd:"" help:"Show a table's settings, limits, usage and regions."`
 	Alter    alterTableCommand    `cmd:"" help:"Change a table's settings; those not named stay as they are."`
 	Drop     dropTableCommand     `cmd:"" help:"Delete a table and all its data."`
 }
@@ -49,6 +49,8 @@ type schemaFlags struct {
 		InMemory    *bool    `negatable:"" help:"Serve the family's runs from RAM, while they fit."`
 		Versions    *count   `placeholder:"N" help:"Values to keep for one instant, the current one included (3 by default)."`
 	} `embed:"" group:"Column families:"`
+
+	Limits limitFlags `embed:"" group:"Limits, which only an operator may change (off removes one):"`
 }
 
 // A retentionRule whose retention is zero removes the rule for its selector.
@@ -105,6 +107,9 @@ func (f schemaFlags) patch(rules []regions.RetentionRule) (members, error) {
 		for _, name := range f.Families.Family {
 			patch[name] = family
 		}
+	}
+	if limits := f.Limits.patch(); len(limits) > 0 {
+		patch["limits"] = limits
 	}
 	return patch, nil
 }
@@ -229,7 +234,7 @@ func (c *describeTableCommand) Run(ctx context.Context, console console) error {
 			f := t.Schema.Family(which)
 			families.add(which, ageOr(f.TTL, "the table's"), f.Compression, !f.NoBloom, f.InMemory, f.Versions)
 		}
-		return []grid{settings, families, regionGrid(t.Regions)}
+		return []grid{settings, limitGrid(t), families, regionGrid(t.Regions)}
 	})
 }
 

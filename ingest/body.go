@@ -41,8 +41,8 @@ func (b *Budget) ReadBody(r *http.Request) (*Buffer, error) {
 		body.Release()
 		return nil, err
 	}
-	body.account.Release(body.charge)
-	body.account, body.charge = b.decoding.Weighted, charge
+	body.account.release(body.charge)
+	body.account, body.charge = b.decoding, charge
 	return body, nil
 }
 

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/halitedb/halite/regions"
 )
 
 // MaxBodyBytes limits a request body, both as sent and once decompressed.
@@ -40,26 +43,71 @@ var (
 type Budget struct {
 	// Large bodies have their own account, so that they cannot crowd out ordinary ones.
 	smallBodies, largeBodies, decoding account
+
+	tables *sync.Map // from a name to its *Budget
 }
 
+// An account is what one table may hold of something. All tables together may hold
+// a quarter more, so that one of them cannot leave the others with nothing.
 type account struct {
-	*semaphore.Weighted
-	size int64
+	own, all *semaphore.Weighted
+	size     int64
 }
 
-func newAccount(size int64) account { return account{semaphore.NewWeighted(size), size} }
+func newAccount(size int64) account {
+	return account{semaphore.NewWeighted(size), semaphore.NewWeighted(size + size/4), size}
+}
+
+func (a account) sibling() account { return account{semaphore.NewWeighted(a.size), a.all, a.size} }
 
 // price lets a request that is larger than the whole account run alone.
 func (a account) price(bytes int) int64 { return min(int64(bytes), a.size) }
 
-// NewBudget returns a Budget of about the given size.
+func (a account) tryAcquire(charge int64) bool {
+	if !a.own.TryAcquire(charge) {
+		return false
+	}
+	taken := a.all.TryAcquire(charge)
+	if !taken {
+		a.own.Release(charge)
+	}
+	return taken
+}
+
+func (a account) acquire(ctx context.Context, charge int64) error {
+	if err := a.own.Acquire(ctx, charge); err != nil {
+		return err
+	}
+	err := a.all.Acquire(ctx, charge)
+	if err != nil {
+		a.own.Release(charge)
+	}
+	return err
+}
+
+func (a account) release(charge int64) {
+	a.all.Release(charge)
+	a.own.Release(charge)
+}
+
+// NewBudget returns a Budget in which one table may hold about the given size.
 func NewBudget(bytes int64) *Budget {
 	quarter := max(bytes/4, 1)
 	return &Budget{
 		smallBodies: newAccount(max(quarter, minSmallBytes)),
 		largeBodies: newAccount(quarter),
 		decoding:    newAccount(2 * quarter),
+		tables:      new(sync.Map),
 	}
+}
+
+// Of returns the part of the Budget that a table's requests draw on.
+func (b *Budget) Of(table *regions.Table) *Budget {
+	part, ok := b.tables.Load(table.Name())
+	if !ok {
+		part, _ = b.tables.LoadOrStore(table.Name(), &Budget{b.smallBodies.sibling(), b.largeBodies.sibling(), b.decoding.sibling(), b.tables})
+	}
+	return part.(*Budget)
 }
 
 // Receive reads a whole body, whose declared length is negative if unknown.
@@ -104,22 +152,37 @@ func (b *Budget) Receive(r io.Reader, length int64) (*Buffer, error) {
 	}
 }
 
-func (b *Budget) bodyBuffer(size int) (*Buffer, error) {
-	from := b.smallBodies
-	if size > smallBodyBytes {
+func (b *Budget) chargeBody(size int) (from account, charge int64, _ error) {
+	if from = b.smallBodies; size > smallBodyBytes {
 		from = b.largeBodies
 	}
-	charge := from.price(size)
-	if !from.TryAcquire(charge) {
-		return nil, errBusy
+	if charge = from.price(size); !from.tryAcquire(charge) {
+		return from, 0, errBusy
 	}
-	return newBuffer(size, from.Weighted, charge), nil
+	return from, charge, nil
+}
+
+func (b *Budget) bodyBuffer(size int) (*Buffer, error) {
+	from, charge, err := b.chargeBody(size)
+	if err != nil {
+		return nil, err
+	}
+	return newBuffer(size, from, charge), nil
+}
+
+// Hold charges for a body that is in memory already, and has yet to wait its turn for decoding.
+func (b *Budget) Hold(size int) (release func(), _ error) {
+	from, charge, err := b.chargeBody(size)
+	if err != nil {
+		return nil, err
+	}
+	return func() { from.release(charge) }, nil
 }
 
 // grow moves a body to a larger buffer and releases the old one, even on failure.
 func (b *Budget) grow(old *Buffer, size int) (*Buffer, error) {
 	// The old charge goes first, or a body could be refused for the room that it holds itself.
-	old.account.Release(old.charge)
+	old.account.release(old.charge)
 	old.charge = 0
 	defer old.Release()
 	grown, err := b.bodyBuffer(size)
@@ -136,7 +199,7 @@ func (b *Budget) Decoding(ctx context.Context, size int) (*Buffer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newBuffer(size, b.decoding.Weighted, charge), nil
+	return newBuffer(size, b.decoding, charge), nil
 }
 
 // Charge is Decoding for a message that is in memory already.
@@ -145,7 +208,7 @@ func (b *Budget) Charge(ctx context.Context, size int) (release func(), _ error)
 	if err != nil {
 		return nil, err
 	}
-	return func() { b.decoding.Release(charge) }, nil
+	return func() { b.decoding.release(charge) }, nil
 }
 
 func (b *Budget) awaitDecoding(ctx context.Context, size int) (charge int64, _ error) {
@@ -153,10 +216,10 @@ func (b *Budget) awaitDecoding(ctx context.Context, size int) (charge int64, _ e
 		return 0, ErrTooLarge
 	}
 	charge = b.decoding.price(decodeFactor * size)
-	if !b.decoding.TryAcquire(charge) {
+	if !b.decoding.tryAcquire(charge) {
 		ctx, cancel := context.WithTimeout(ctx, decodeWait)
 		defer cancel()
-		if b.decoding.Acquire(ctx, charge) != nil {
+		if b.decoding.acquire(ctx, charge) != nil {
 			return 0, errBusy
 		}
 	}

@@ -18,8 +18,8 @@ import (
 func requireAllReturned(t *testing.T, b *Budget) {
 	t.Helper()
 	for _, a := range []account{b.smallBodies, b.largeBodies, b.decoding} {
-		require.True(t, a.TryAcquire(a.size))
-		a.Release(a.size)
+		require.True(t, a.tryAcquire(a.size))
+		a.release(a.size)
 	}
 }
 

@@ -3,8 +3,6 @@ package ingest
 import (
 	"math/bits"
 	"sync"
-
-	"golang.org/x/sync/semaphore"
 )
 
 // Buffers are pooled by powers of two, so that a small request never holds a
@@ -21,28 +19,28 @@ type Buffer struct {
 	Bytes []byte // valid until Release; its first contents are arbitrary
 
 	whole   []byte
-	account *semaphore.Weighted
+	account account
 	charge  int64
 }
 
 func classOf(size int) int { return max(firstClass, bits.Len(uint(max(size, 1)-1))) }
 
-// newBuffer returns size bytes, for which charge has been taken from account.
-func newBuffer(size int, account *semaphore.Weighted, charge int64) *Buffer {
+// newBuffer returns size bytes, for which charge has been taken from an account.
+func newBuffer(size int, from account, charge int64) *Buffer {
 	var b *Buffer
 	if class := classOf(size); class > lastClass {
 		b = &Buffer{whole: make([]byte, size)}
 	} else if b, _ = pools[class].Get().(*Buffer); b == nil {
 		b = &Buffer{whole: make([]byte, 1<<class)}
 	}
-	b.Bytes, b.account, b.charge = b.whole[:size], account, charge
+	b.Bytes, b.account, b.charge = b.whole[:size], from, charge
 	return b
 }
 
 // Release ends the loan.
 func (b *Buffer) Release() {
-	b.account.Release(b.charge)
-	b.Bytes, b.account = nil, nil
+	b.account.release(b.charge)
+	b.Bytes, b.account = nil, account{}
 	if class := classOf(len(b.whole)); class <= lastClass {
 		pools[class].Put(b)
 	}

@@ -51,16 +51,23 @@ func (s *Sink) Reload() error { return s.rules.Reload() }
 
 // Write stores live samples, to which the write rules apply.
 func (s *Sink) Write(ctx context.Context, table *regions.Table, b *regions.Batch) (regions.Written, error) {
+	if err := table.Throttled(); err != nil {
+		return retryable(regions.Written{}, err)
+	}
 	return retryable(s.rules.Write(ctx, table, b, store))
 }
 
-// WriteDeltas is Write for increments, which are stored as running totals.
+// WriteDeltas is Write for increments, which are stored as running totals. It follows
+// a Write of the same request, which has asked whether the table is throttled.
 func (s *Sink) WriteDeltas(ctx context.Context, table *regions.Table, b *regions.Batch) (regions.Written, error) {
 	return retryable(s.rules.Write(ctx, table, b, s.deltas.Write))
 }
 
 // Store stores a batch as it is, which suits history.
 func (s *Sink) Store(ctx context.Context, table *regions.Table, b *regions.Batch) (regions.Written, error) {
+	if err := table.Throttled(); err != nil {
+		return retryable(regions.Written{}, err)
+	}
 	return retryable(table.Write(ctx, b))
 }
 

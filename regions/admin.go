@@ -11,6 +11,9 @@ import (
 	"github.com/halitedb/halite/tsdb"
 )
 
+// MaxTables is how many tables a store may have.
+const MaxTables = 10_000
+
 // CreateTable adds a table. On a member its regions are closed, until some server is told to open them.
 func (s *Store) CreateTable(name string, schema Schema) error {
 	if !tableName.MatchString(name) {
@@ -34,6 +37,8 @@ func (s *Store) createTable(name string, schema Schema) error {
 		return err
 	} else if known.tableNamed(name) != nil {
 		return errExists(name)
+	} else if len(known.Tables) >= MaxTables {
+		return errorOf(ErrInvalid, "the store is at its limit of %d tables", MaxTables)
 	}
 	id, err := s.takeIDs(1 + schema.PreSplit)
 	if err != nil {

@@ -17,12 +17,18 @@ type application struct {
 	oldest  int64 // no sample is older
 	now     time.Time
 
-	position wal.Position // through which the log must be synced
+	// These are set by apply.
+	gate     *gate         // nil if every series is welcome
+	pause    time.Duration // that the table's senders should make
+	position wal.Position  // through which the log must be synced
 }
 
 // apply has cut divide a write among the regions, and gives each its part. The
 // layout stands still meanwhile. It calls taken with each part that a region took.
 func (t *Table) apply(a *application, cut func(*layout) ([]tsdb.Write, error), taken func(*tsdb.Write)) error {
+	if t.Limits().ActiveSeries > 0 {
+		t.recount()
+	}
 	if t.store.peers != nil {
 		t.unsynced.add(a)
 	}
@@ -32,22 +38,27 @@ func (t *Table) apply(a *application, cut func(*layout) ([]tsdb.Write, error), t
 		return errNoTable(t.name)
 	}
 	writes, err := cut(&t.layout)
-	noNewSeries := t.store.indexIsFull()
+	a.gate = t.newGate()
+	var in intake
 	for i := range writes {
 		write := &writes[i]
 		if write.IsEmpty() {
 			continue
 		}
-		write.Samples, write.Labels, write.NoNewSeries = a.samples, a.labels, noNewSeries
+		if write.Samples, write.Labels = a.samples, a.labels; a.gate != nil {
+			write.Admit = a.gate.admit
+		}
 		position, writeErr := t.layout.regions[i].Write(write, a.now)
 		if writeErr != nil {
 			err = writeErr
 			position = t.store.log.Last() // a log that has failed resumes on a sync
 		} else {
+			in.add(write)
 			taken(write)
 		}
 		a.position = max(a.position, position)
 	}
+	a.pause = t.charge(in, a.gate != nil)
 	if a.position > 0 {
 		t.changes.note(a.oldest)
 	}

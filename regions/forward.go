@@ -10,6 +10,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -27,7 +28,7 @@ import (
 //
 //	question: | samples (a stream from time 0) | entry ... |
 //	entry:    | count × NumFamilies + family | salt | id + 1, or 0 and then labels |
-//	answer:   | length (4) | verdict ... |
+//	answer:   | length (4) | milliseconds that senders should pause | verdict ... |
 //	verdict:  | entry's number | id + 1, or 0 and then why it was refused |
 const writeProcedure = "write"
 
@@ -160,7 +161,11 @@ func (c *farCall) verdicts() (verdicts []byte, err error) {
 // settle counts the entries that another server has made durable, and learns their ids.
 func (t *Table) settle(w *writeScratch, entries []awayEntry, verdicts []byte) error {
 	var resolved []memstore.Entry
-	for r := (callReader{rest: verdicts}); len(r.rest) > 0; {
+	r := callReader{rest: verdicts}
+	if pause := r.number(); pause > 0 {
+		t.pause(time.Duration(pause) * time.Millisecond)
+	}
+	for len(r.rest) > 0 {
 		n, id := r.number(), r.number()
 		if r.failed || n >= uint64(len(entries)) {
 			return errMalformedCall
@@ -272,10 +277,11 @@ func (t *Table) receive(ctx context.Context, question []byte) (verdicts []byte, 
 		for i, e := range write.Rejected {
 			var why string
 			if i == 0 { // only the first is shown
-				why = t.store.errIndexFull(r.sets[e.Tag]).Error()
+				why = a.gate.refusal(r.sets[e.Tag]).Error()
 			}
 			verdicts = protowire.AppendString(append(binary.AppendUvarint(verdicts, uint64(e.Tag)), 0), why)
 		}
 	})
+	verdicts = append(binary.AppendUvarint(nil, uint64(a.pause.Milliseconds())), verdicts...)
 	return verdicts, unavailable(errors.Join(err, t.commit(&a)))
 }

@@ -2,11 +2,8 @@ package regions
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
-
-	"github.com/halitedb/halite/tsdb/labelset"
 )
 
 // mostAdmitWait is how long a write waits for a flush or compaction before it is pushed back.
@@ -54,17 +51,6 @@ func (s *Store) memStoreAllowance() int64 {
 
 // needsFlush leaves writers a third of the allowance while a flush runs.
 func (s *Store) needsFlush() bool { return s.env.MemStoreBytes.Load() > s.memStoreAllowance()/3*2 }
-
-func (s *Store) indexIsFull() bool {
-	return s.env.IndexBytes.Load() > s.opts.Memory-s.opts.Memory/minMemStoreShare
-}
-
-// errIndexFull refuses a series for good. Asking the sender to retry would stall
-// its known series too, behind a batch that cannot pass until an operator acts.
-func (s *Store) errIndexFull(series labelset.Set) error {
-	return fmt.Errorf("no room for new series: the index has its %d MiB of the memory budget; raise --memory, or delete series and compact; series %.300s",
-		s.env.IndexBytes.Load()>>20, series)
-}
 
 // admit returns nil once the table can take a write.
 func (t *Table) admit(ctx context.Context) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/bits"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"time"
 
@@ -20,10 +21,13 @@ const DefaultTable = "default"
 
 // Limits on a schema.
 const (
-	MinRetention = time.Hour
-	MaxPreSplit  = 1024
-	MaxVersions  = 1000
-	MaxRules     = 100
+	MinRetention     = time.Hour
+	MaxPreSplit      = 1024
+	MaxVersions      = 1000
+	MaxRules         = 100
+	MaxSelectorBytes = 4 << 10 // of a rule
+	// maxRuleProgram limits the regular expressions of a rule, which stay compiled, with repetitions written out.
+	maxRuleProgram = 10_000
 )
 
 const (
@@ -41,6 +45,7 @@ type Schema struct {
 	// Rules keep some series for a shorter time.
 	Rules      []RetentionRule `json:"rules,omitempty"`
 	Downsample Downsample      `json:"downsample,omitzero"`
+	Limits     Limits          `json:"limits,omitzero"`
 
 	Samples   Family `json:"samples"`
 	Exemplars Family `json:"exemplars"`
@@ -108,7 +113,7 @@ func compileSchema(s Schema) (*compiledSchema, error) {
 	if err := c.compileRules(); err != nil {
 		return nil, err
 	}
-	return c, c.Downsample.check()
+	return c, cmp.Or(c.Downsample.check(), c.Limits.check())
 }
 
 func (c *compiledSchema) compileRules() error {
@@ -116,18 +121,36 @@ func (c *compiledSchema) compileRules() error {
 		return errorOf(ErrInvalid, "%d retention rules, over the limit of %d", len(c.Rules), MaxRules)
 	}
 	for _, rule := range c.Rules {
+		if len(rule.Selector) > MaxSelectorBytes {
+			return errorOf(ErrInvalid, "a retention selector is over the limit of %d bytes", MaxSelectorBytes)
+		}
 		matchers, err := parser.NewParser(parser.Options{}).ParseMetricSelector(rule.Selector)
 		switch {
 		case err != nil:
 			return errorOf(ErrInvalid, "retention selector %q: %w", rule.Selector, err)
 		case len(matchers) == 0:
 			return errorOf(ErrInvalid, "retention selector %q matches everything: set the table's retention instead", rule.Selector)
+		case programSize(matchers) > maxRuleProgram:
+			return errorOf(ErrInvalid, "the regular expressions of retention selector %.100q are over the limit of %d characters, with repetitions written out", rule.Selector, maxRuleProgram)
 		case rule.Retention < model.Duration(MinRetention):
 			return errorOf(ErrInvalid, "the retention of %s is %s, under the minimum of one hour", rule.Selector, rule.Retention)
 		}
 		c.matchers = append(c.matchers, matchers)
 	}
 	return nil
+}
+
+func programSize(matchers []*labels.Matcher) (instructions int) {
+	for _, m := range matchers {
+		if m.Type != labels.MatchRegexp && m.Type != labels.MatchNotRegexp {
+			continue
+		}
+		if tree, err := syntax.Parse(m.Value, syntax.Perl); err == nil { // it has compiled before
+			program, _ := syntax.Compile(tree.Simplify())
+			instructions += len(program.Inst)
+		}
+	}
+	return instructions
 }
 
 func (f *Family) complete(which sample.Family) error {

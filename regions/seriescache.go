@@ -123,6 +123,16 @@ func (c *seriesCache) len() int {
 	return c.count
 }
 
+// size returns the bytes that the cache holds.
+func (c *seriesCache) size() (bytes int64) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for i := range c.shards {
+		bytes += int64(len(c.shards[i].entries)) * cacheEntryBytes
+	}
+	return bytes
+}
+
 func (c *seriesCache) reset() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -21,7 +21,7 @@ func (t *Table) SeriesCheck() *SeriesCheck {
 func (c *SeriesCheck) Refusal(family sample.Family, series labelset.Set, times []int64) error {
 	accepted := c.limits.of(family, times, func() labelset.Set { return series })
 	for _, t := range times {
-		if accepted.Contains(t) {
+		if c.limits.takes(t, accepted) {
 			continue
 		}
 		err := refusal(series, t, accepted)

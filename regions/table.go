@@ -34,6 +34,8 @@ type Table struct {
 	elsewhere elsewhere
 	horizon   atomic.Int64 // the latest of any policy so far
 	locals    sync.Map     // see Local
+	quota     quota
+	farDays   farDays
 
 	dropped atomic.Bool
 	adminMu sync.Mutex // held to split or drop
@@ -48,12 +50,14 @@ type layout struct {
 	regions []*tsdb.Region // in order of salt
 	route   []int32        // from the top bits of a salt to a position in regions, or -1
 	shift   int
+	salts   int // that the regions hold together
 }
 
 func newLayout(regions []*tsdb.Region) layout {
 	l := layout{regions: regions, shift: 16}
 	for _, r := range regions {
 		l.shift = min(l.shift, bits.TrailingZeros(uint(r.Span().Width())))
+		l.salts += r.Span().Width()
 	}
 	l.route = slices.Repeat([]int32{-1}, (math.MaxUint16+1)>>l.shift)
 	for i, r := range regions {

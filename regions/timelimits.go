@@ -21,6 +21,8 @@ type timeLimits struct {
 	clock  reading
 	policy tsdb.Policy
 	batch  sample.Range
+	near   sample.Range
+	far    *farDays
 
 	allAccepted bool // so no sample needs a check of its own
 	refused     bool // some sample was
@@ -32,7 +34,8 @@ func (l *timeLimits) reset(t *Table, times []int64) {
 	if len(times) > 0 {
 		l.batch = sample.Range{Min: slices.Min(times), Max: slices.Max(times)}
 	}
-	l.allAccepted = l.batch.Max <= l.newest()
+	l.near, l.far = nearTimes(l.clock.latest), &t.farDays
+	l.allAccepted = l.batch.Max <= l.newest() && l.batch.Min >= l.near.Min
 	for _, family := range l.policy.Families {
 		l.allAccepted = l.allAccepted && l.batch.Min >= family.Oldest
 	}
@@ -63,11 +66,19 @@ func (l *timeLimits) of(family sample.Family, times []int64, set func() labelset
 	return accepted
 }
 
+// takes reports whether a time may be written, given what of has returned.
+func (l *timeLimits) takes(t int64, accepted sample.Range) bool {
+	return accepted.Contains(t) && (l.near.Contains(t) || l.far.take(t))
+}
+
 func matchesAll(matchers []*labels.Matcher, ls labels.Labels) bool {
 	return !slices.ContainsFunc(matchers, func(m *labels.Matcher) bool { return !m.Matches(ls.Get(m.Name)) })
 }
 
 func refusal(series labelset.Set, t int64, accepted sample.Range) error {
+	if accepted.Contains(t) {
+		return farRefusal(series, t)
+	}
 	if t < accepted.Min {
 		return fmt.Errorf("a sample at %s, older than the retention: the oldest accepted time is %s; series %.300s",
 			formatTime(t), formatTime(accepted.Min), series)

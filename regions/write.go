@@ -3,6 +3,7 @@ package regions
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/halitedb/halite/tsdb"
@@ -11,9 +12,18 @@ import (
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
-// sliceSeries is how much of a batch is written at a time. New series are copied
-// several times on their way in, so a huge batch of them must meet the budget in steps.
-const sliceSeries = 1 << 14
+// A slice is how much of a batch is written at a time. New series are copied several
+// times on their way in, so a huge batch of them must meet the budget in steps.
+const (
+	sliceSeries     = 1 << 14
+	sliceLabelBytes = 4 << 20
+)
+
+// MaxNewLabelBytes limits the labels of the series that are new in one write. Some
+// formats send a label once for many series, so the size of a request does not.
+const MaxNewLabelBytes = 128 << 20
+
+var errTooManyLabels = fmt.Errorf("the labels of the request's new series are over the limit of %d MiB together", MaxNewLabelBytes>>20)
 
 // writeScratch is the state of one Table.Write.
 type writeScratch struct {
@@ -28,6 +38,7 @@ type writeScratch struct {
 	sets    []byte
 	setEnds []int32 // of each series; those that were not parsed are empty
 	spare   []byte
+	parsed  int // bytes of labels, in all slices
 
 	application application
 	writes      []tsdb.Write // by region
@@ -41,9 +52,9 @@ type writeScratch struct {
 func (t *Table) Write(ctx context.Context, b *Batch) (Written, error) {
 	t.store.throttle.noteRequest()
 	w := &b.scratch
-	w.batch, w.written = b, Written{}
+	w.batch, w.written, w.parsed = b, Written{}, 0
 	w.limits.reset(t, b.Samples.Times)
-	for w.first = 0; w.first < len(b.Series); w.first += sliceSeries {
+	for w.first = 0; w.first < len(b.Series); w.first += len(w.series) {
 		w.series = b.Series[w.first:min(len(b.Series), w.first+sliceSeries)]
 		if err := t.writeSlice(ctx, w); err != nil {
 			return Written{}, unavailable(err)
@@ -68,40 +79,42 @@ func (t *Table) writeSlice(ctx context.Context, w *writeScratch) error {
 		if w.batch.staysHere && !w.batch.tenure.lasts(t) {
 			return nil, errMoved
 		}
-		// Ids hold only while the layout does.
 		w.places = slices.Grow(w.places[:0], len(w.series))[:len(w.series)]
 		t.cache.lookup(w.series, w.places)
 		w.cut(l, serving)
 		return w.writes, nil
 	}, func(write *tsdb.Write) {
-		t.cache.learn(w.series, w.places, write.Resolved)
 		for family, entries := range write.Entries {
 			for _, e := range entries {
 				w.count(sample.Family(family), e)
 			}
 		}
 		for _, e := range write.Rejected {
-			w.refuse(e.Tag, e.To-e.From, func() error { return t.store.errIndexFull(w.labelsOf(e)) })
+			w.refuse(e.Tag, e.To-e.From, func() error { return a.gate.refusal(w.labelsOf(e)) })
 		}
 	})
 	switch {
-	case err != nil || len(w.away) == 0:
+	case err != nil:
 		return errors.Join(err, t.commit(a))
+	case len(w.away) == 0:
+		return t.commitAndLearn(w)
 	case t.store.peers == nil || w.batch.staysHere: // without peers, another instance has taken over
 		return errors.Join(errMoved, t.commit(a))
 	}
-	return t.forward(ctx, w, func() error { return t.commit(a) })
+	return t.forward(ctx, w, func() error { return t.commitAndLearn(w) })
 }
 
-// cut divides the slice by salt, among the regions here and w.away.
+// cut divides the slice by salt, among the regions here and w.away. It ends the
+// slice early if the labels of its new series are long.
 func (w *writeScratch) cut(l *layout, serving bool) {
 	w.writes, w.away = resetWrites(w.writes, len(l.regions)), w.away[:0]
 	w.sets, w.setEnds = w.sets[:0], w.setEnds[:0]
 	for i, s := range w.series {
-		place := &w.places[i]
-		if !serving { // an id given out here may not be durable, and another owner may have used it again
-			place.id, place.known = tsdb.UnknownID, false
+		if len(w.sets) >= sliceLabelBytes {
+			w.series, w.places = w.series[:i], w.places[:i]
+			break
 		}
+		place := &w.places[i]
 		var err error
 		if !place.known && s.From < s.To {
 			err = w.parseLabels(place, i)
@@ -124,8 +137,12 @@ func (w *writeScratch) cut(l *layout, serving bool) {
 }
 
 func (w *writeScratch) parseLabels(place *place, series int) error {
+	if w.parsed >= MaxNewLabelBytes {
+		return errTooManyLabels
+	}
 	grown, err := w.batch.Labels.AppendSet(w.sets, w.first+series)
 	if err == nil {
+		w.parsed += len(grown) - len(w.sets)
 		place.salt, w.sets = grown[len(w.sets):].Salt(), grown
 	}
 	return err
@@ -185,7 +202,7 @@ func (w *writeScratch) addAccepted(region int, family sample.Family, e memstore.
 	accepted := w.limits.of(family, times[e.From:e.To], labels)
 	stretch := e
 	for i := e.From; i < e.To; i++ {
-		if !accepted.Contains(times[i]) {
+		if !w.limits.takes(times[i], accepted) {
 			stretch.To = i
 			w.add(region, family, stretch)
 			stretch.From = i + 1

@@ -22,6 +22,7 @@ type conn struct {
 
 	vouched  atomic.Bool
 	stranger *list.Element // guarded by port.mu
+	holder   string        // the principal whose share it counts in, if any; guarded by port.mu
 }
 
 func (c *conn) Read(p []byte) (int, error) {
@@ -44,11 +45,8 @@ func (c *conn) Close() error {
 }
 
 // vouch notes that the guard has accepted a call, so that the connection keeps its place on a full port.
-func (c *conn) vouch() {
-	if !c.vouched.Load() && !c.vouched.Swap(true) {
-		c.port.keep(c)
-	}
-}
+// It fails if the principal, which may be empty, has its share of the places.
+func (c *conn) vouch(principal string) bool { return c.vouched.Load() || c.port.keep(c, principal) }
 
 type protocol int
 

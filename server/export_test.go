@@ -24,7 +24,7 @@ func Endpoints(t *testing.T) []string {
 	defer s.port.listener.Close()
 	m, closeMount, err := s.mountAll(context.Background(), nil)
 	require.NoError(t, err)
-	rpc, err := s.newRPCServer(m.services)
+	rpc, err := s.newRPCServer(m.services, m.budgetOf)
 	require.NoError(t, err)
 	rpc.Stop()
 	require.NoError(t, closeMount())
@@ -46,7 +46,7 @@ func ServeAsPeer(t *testing.T, opts Options) (string, []grpc.DialOption, error) 
 		return new(emptypb.Empty), nil
 	}
 	desc := &grpc.ServiceDesc{ServiceName: "test", Methods: []grpc.MethodDesc{{MethodName: "Peer", Handler: answer}}}
-	rpc, err := s.newRPCServer([]service{{desc, nil, map[string]access{"Peer": peer}}})
+	rpc, err := s.newRPCServer([]service{{desc, nil, map[string]access{"Peer": peer}}}, nil)
 	require.NoError(t, err)
 	var serving sync.WaitGroup
 	serving.Go(func() { s.port.serve(t.Context()) })

@@ -2,7 +2,9 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"runtime/debug"
@@ -21,12 +23,18 @@ import (
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/halitedb/halite/ingest"
+	"github.com/halitedb/halite/regions/fair"
 )
 
 const (
-	maxStreams   = 1024            // on one connection
+	maxCalls   = 4096 // on all connections, not counting those between servers
+	maxStreams = 1024 // on one connection
+	// A client may send this much of a call before it is read. gRPC would otherwise raise it to 16 MiB.
+	streamWindow = 64 << 10
+	connWindow   = 4 << 20         // in transit only: gRPC renews it as the bytes arrive
 	shortestPing = 5 * time.Second // half of the least that gRPC's clients can be set to
 )
 
@@ -43,20 +51,25 @@ type rpcServer struct {
 	guard       *guard
 	needs       map[string]access // by full name
 	readTimeout time.Duration
+	budgetOf    func(*admission) *ingest.Budget
+	calls       *fair.Seats // by principal
 	durations   *prometheus.HistogramVec
 }
 
-func (s *Server) newRPCServer(services []service) (*rpcServer, error) {
+func (s *Server) newRPCServer(services []service, budgetOf func(*admission) *ingest.Budget) (*rpcServer, error) {
 	r := &rpcServer{guard: s.guard, readTimeout: s.opts.ReadTimeout, needs: map[string]access{
 		"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo":      signedIn,
 		"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo": signedIn,
 	}}
+	r.budgetOf, r.calls = budgetOf, fair.NewSeats(maxCalls)
 	r.durations = newDurations(s.registry, "halite_grpc_request_duration_seconds", "Time taken to answer gRPC calls, by method and status.", "method")
 	r.Server = grpc.NewServer(
 		grpc.Creds(portCredentials{insecure.NewCredentials()}),
 		grpc.InTapHandle(makeCancellable),
 		grpc.WaitForHandlers(true),
 		grpc.MaxRecvMsgSize(ingest.MaxBodyBytes),
+		grpc.StaticStreamWindowSize(streamWindow),
+		grpc.StaticConnWindowSize(connWindow),
 		grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.ConnectionTimeout(handshakeTimeout),
@@ -138,7 +151,17 @@ func (r *rpcServer) serve(name string, method grpc.StreamDesc, impl any, stream 
 	if a.who, err = r.guard.check(ctx, &a.call); err != nil {
 		return refusalToGRPC(err)
 	}
-	conn.vouch()
+	if err := r.guard.seat(conn, a.who, a.need); err != nil {
+		return status.Error(codes.Unavailable, err.Error())
+	}
+	if a.need != peer {
+		if !r.calls.Take(a.who.Name) {
+			return status.Errorf(codes.Unavailable, "%q has its share of the limit of %d gRPC calls at once", a.who.Name, maxCalls)
+		}
+		defer r.calls.Leave(a.who.Name)
+		guarded.messages = newMessageReader(ctx, r.budgetOf(a))
+		defer func() { guarded.messages.release() }()
+	}
 	return method.Handler(impl, guarded)
 }
 
@@ -167,16 +190,22 @@ type guardedStream struct {
 	grpc.ServerStream
 	ctx         context.Context
 	pass        pass
-	readTimeout time.Duration // 0 if the client may send many messages, at its own pace
+	messages    *messageReader // nil between servers
+	readTimeout time.Duration  // 0 if the client may send many messages, at its own pace
 }
 
 func (s *guardedStream) Context() context.Context { return s.ctx }
 
-func (s *guardedStream) RecvMsg(message any) error {
+func (s *guardedStream) RecvMsg(message any) (err error) {
 	if s.readTimeout > 0 {
 		defer time.AfterFunc(s.readTimeout, s.ctx.Value(cancelKey{}).(context.CancelFunc)).Stop()
 	}
-	if err := s.ServerStream.RecvMsg(message); err != nil {
+	if s.messages == nil {
+		err = s.ServerStream.RecvMsg(message)
+	} else if err = s.messages.next(s.ctx, message.(proto.Message)); errors.Is(err, io.EOF) && s.readTimeout > 0 {
+		err = status.Error(codes.InvalidArgument, "the call ended without its request")
+	}
+	if err != nil {
 		return err
 	}
 	return s.pass.renew()

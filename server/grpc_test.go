@@ -17,6 +17,8 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/halitedb/halite/server/auth"
+
+	"github.com/halitedb/halite/ingest"
 )
 
 func TestRPCServer(t *testing.T) {
@@ -50,7 +52,8 @@ func TestRPCServer(t *testing.T) {
 			return err
 		}}},
 	}
-	rpc, err := s.newRPCServer([]service{{desc, nil, map[string]access{"Panic": write, "Take": write, "Echo": write}}})
+	budget := ingest.NewBudget(defaultRequestMemory)
+	rpc, err := s.newRPCServer([]service{{desc, nil, map[string]access{"Panic": write, "Take": write, "Echo": write}}}, func(*admission) *ingest.Budget { return budget })
 	require.NoError(t, err)
 	serving.Go(func() { _ = rpc.Serve(s.port.grpc) })
 	defer rpc.Stop()
@@ -86,6 +89,6 @@ func TestRPCServer(t *testing.T) {
 	require.Equal(t, codes.Unauthenticated, status.Code(echo()))
 
 	s.registry = newRegistry("")
-	_, err = s.newRPCServer([]service{{desc, nil, map[string]access{"Panic": write, "Take": write}}})
+	_, err = s.newRPCServer([]service{{desc, nil, map[string]access{"Panic": write, "Take": write}}}, nil)
 	require.ErrorContains(t, err, "test/Echo declares no access")
 }

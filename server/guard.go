@@ -125,6 +125,19 @@ func (g *guard) identify(ctx context.Context, c *call) (*auth.Principal, error) 
 	return anyone, nil
 }
 
+// seat gives the connection of an accepted call a lasting place on the port. Without
+// an auth file nobody can be told apart, and so nobody has a share.
+func (g *guard) seat(c *conn, who *auth.Principal, need access) error {
+	name := who.Name
+	if g.policy == nil || need == peer {
+		name = ""
+	}
+	if !c.vouch(name) {
+		return fmt.Errorf("%q has its share of the connections that --max-connections allows", name)
+	}
+	return nil
+}
+
 // refusalStatus returns the HTTP status for an error of the guard.
 func refusalStatus(err error) int {
 	switch {

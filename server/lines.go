@@ -47,7 +47,13 @@ func (m *mount) serveLinesOf(ctx context.Context, c *conn) (err error) {
 	if err != nil {
 		return err
 	}
-	c.vouch()
+	who := anyone
+	if known, err := m.guard.identify(ctx, &call{certificate: c.certificate}); err == nil {
+		who = known
+	}
+	if err := m.guard.seat(c, who, write); err != nil {
+		return err
+	}
 	guarded := &guardedConn{conn: c, pass: pass{m.guard, policy, func() error {
 		now, err := m.admitLines(ctx, c)
 		if err == nil && now != name {

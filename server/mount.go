@@ -69,6 +69,8 @@ func (s *Server) mountAll(ctx context.Context, fail func(error)) (_ *mount, clos
 		opts: &s.opts, addr: s.Addr(), registry: s.registry, guard: s.guard, cluster: s.cluster,
 		store: store, sink: sink, queries: promapi.New(queryOpts), fail: fail,
 	}
+	m.queries.Control().SetLimits(m.limitsOf)
+	s.registerTableMetrics(store, m.queries.Control())
 	closeAll = func() error {
 		m.queries.Close()
 		return closeStore()
@@ -122,6 +124,24 @@ func (m *mount) tableOf(ctx context.Context) (*regions.Table, error) {
 		return nil, status.Error(codes.NotFound, err.Error())
 	}
 	return table, nil
+}
+
+// budgetOf returns what a call's messages are charged to.
+func (m *mount) budgetOf(a *admission) *ingest.Budget {
+	if a.need >= read {
+		if table, err := m.store.Table(a.table); err == nil {
+			return m.sink.Budget.Of(table)
+		}
+	}
+	return m.sink.Budget
+}
+
+func (m *mount) limitsOf(name string) regions.Limits {
+	table, err := m.store.Table(name)
+	if err != nil { // it has just been dropped
+		return regions.Limits{}
+	}
+	return table.Limits()
 }
 
 // demand checks, from within a handler that is about to change something, that the

@@ -14,6 +14,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
+
+	"github.com/halitedb/halite/regions/fair"
 )
 
 // DefaultMaxConnections is how many connections the port holds at once.
@@ -28,7 +30,8 @@ const (
 //
 // It holds a limited number. A connection is a stranger until the guard has
 // accepted a call on it, and when the port is full the oldest stranger makes
-// room. So those without credentials cannot lock out those who have them.
+// room. So those without credentials cannot lock out those who have them. Nor can
+// one principal lock out the others: it keeps only its fair share.
 type port struct {
 	listener          net.Listener
 	tls               *tls.Config // nil for plain text
@@ -42,7 +45,8 @@ type port struct {
 	mu struct {
 		sync.Mutex
 		conns     map[*conn]struct{}
-		strangers list.List // of *conn, oldest first
+		held      map[string]int // connections, by principal
+		strangers list.List      // of *conn, oldest first
 	}
 }
 
@@ -51,7 +55,7 @@ func newPort(listener net.Listener, config *tls.Config, limit int, logger *slog.
 		listener: listener, tls: config, limit: limit, logger: logger, logs: rate.Sometimes{First: 10, Interval: time.Second},
 		http: newQueue(listener), grpc: newQueue(listener), lines: newQueue(listener),
 	}
-	p.mu.conns = map[*conn]struct{}{}
+	p.mu.conns, p.mu.held = map[*conn]struct{}{}, map[string]int{}
 	p.dropped = promauto.With(registerer).NewCounterVec(prometheus.CounterOpts{
 		Name: "halite_connections_dropped_total", Help: "Connections that the port closed or could not accept, by reason.",
 	}, []string{"reason"})
@@ -116,11 +120,23 @@ func (p *port) admit(socket net.Conn) *conn {
 	return c
 }
 
-// keep makes c a stranger no more.
-func (p *port) keep(c *conn) {
+// keep makes c a stranger no more, unless the principal has its share.
+func (p *port) keep(c *conn, principal string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if _, open := p.mu.conns[c]; !open || c.vouched.Load() {
+		return true
+	}
+	if principal != "" {
+		if kept := len(p.mu.conns) - p.mu.strangers.Len(); !fair.Allows(p.mu.held[principal], p.limit-kept) {
+			return false
+		}
+		c.holder = principal
+		p.mu.held[principal]++
+	}
 	p.mu.strangers.Remove(c.stranger)
+	c.vouched.Store(true)
+	return true
 }
 
 func (p *port) forget(c *conn) {
@@ -128,6 +144,10 @@ func (p *port) forget(c *conn) {
 	defer p.mu.Unlock()
 	p.mu.strangers.Remove(c.stranger)
 	delete(p.mu.conns, c)
+	if p.mu.held[c.holder]--; p.mu.held[c.holder] <= 0 {
+		delete(p.mu.held, c.holder)
+	}
+	c.holder = ""
 }
 
 // hangUp breaks every connection that is open now.

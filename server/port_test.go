@@ -84,7 +84,7 @@ func TestFullPortDropsStrangersFirst(t *testing.T) {
 		require.NoError(t, err)
 		served, err = p.lines.Accept()
 		require.NoError(t, err)
-		served.(*conn).vouch()
+		served.(*conn).vouch("")
 		return client, served
 	}
 	requireClosed := func(client net.Conn) {

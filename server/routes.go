@@ -30,7 +30,7 @@ type route struct {
 
 // processRoutes are those that work without the store.
 func (s *Server) processRoutes() []route {
-	metrics := promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{OfferedCompressions: []promhttp.Compression{promhttp.Identity}})
+	metrics := promhttp.HandlerFor(prometheus.Gatherers{s.registry, s.scrapedOnly}, promhttp.HandlerOpts{OfferedCompressions: []promhttp.Compression{promhttp.Identity}})
 	return append(uiRoutes(), []route{
 		{"GET /-/healthy", public, say("Halite is healthy.\n")},
 		{"POST /-/reload", operate, func(w http.ResponseWriter, _ *http.Request) { reply.Outcome(w, s.Reload()) }},
@@ -95,7 +95,11 @@ func (s *Server) guarded(rt route) http.HandlerFunc {
 			refuse(w, r, err)
 			return
 		}
-		conn.vouch()
+		if err := s.guard.seat(conn, a.who, a.need); err != nil {
+			w.Header().Set("Connection", "close")
+			reply.Error(w, http.StatusServiceUnavailable, err)
+			return
+		}
 		r = r.WithContext(context.WithValue(r.Context(), admissionKey{}, a))
 		if !rt.need.isAudited() {
 			rt.handle(w, r)

@@ -72,6 +72,7 @@ type Server struct {
 	gate         gate
 	reloader     *reloader
 	registry     *prometheus.Registry
+	scrapedOnly  *prometheus.Registry // in /metrics, and not for the readers of the table default
 	durations    *prometheus.HistogramVec
 	cluster      *clusterState // set by openStore
 }
@@ -91,7 +92,7 @@ func Listen(opts Options) (*Server, error) {
 	}
 	opts.Logger = cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
 	opts.ReadTimeout = cmp.Or(opts.ReadTimeout, DefaultReadTimeout)
-	s := &Server{opts: opts, registry: newRegistry(opts.Version)}
+	s := &Server{opts: opts, registry: newRegistry(opts.Version), scrapedOnly: prometheus.NewRegistry()}
 	s.durations = newDurations(s.registry, "halite_http_request_duration_seconds", "Time taken to answer HTTP requests, by route and status.", "route")
 	s.reloader = newReloader(opts.Logger, s.registry)
 	if s.guard, err = newGuard(&opts, s.reloader, s.registry); err != nil {
@@ -191,7 +192,7 @@ func (s *Server) serveStore(ctx context.Context, abort func()) error {
 	} else if err != nil {
 		return err
 	}
-	rpc, err := s.newRPCServer(m.services)
+	rpc, err := s.newRPCServer(m.services, m.budgetOf)
 	if err != nil {
 		return errors.Join(err, closeMount())
 	}

@@ -34,7 +34,7 @@ type FamilyPolicy struct {
 	Versions int
 	// Oldest is the time before which samples have expired.
 	Oldest int64
-	// RunDays is the most days that one run may span, at least 1.
+	// RunDays is the most days that one run since 1970 may span, at least 1.
 	RunDays int64
 }
 

@@ -29,10 +29,16 @@ func (w window) times() sample.Range { return sample.Range{Min: w.first.Start(),
 // windows divides days, given with their numbers of samples, among runs. A run
 // is one day, so that expiry and late samples touch little. But that would make
 // thousands of tiny runs of years of sparse data, so small days share one, within
-// aligned stretches of RunDays that are over.
+// aligned stretches of RunDays that are over. Before 1970, where a few stray times
+// can span centuries, stretches have the square of that length.
 func (p *Policy) windows(family sample.Family, days map[rowkey.Day]int64) []window {
-	length := rowkey.Day(p.Families[family].RunDays)
-	stretchEnd := func(d rowkey.Day) rowkey.Day { return d - (d%length+length)%length + length - 1 }
+	stretchEnd := func(d rowkey.Day) rowkey.Day {
+		length := rowkey.Day(p.Families[family].RunDays)
+		if d < 0 {
+			length *= length
+		}
+		return d - (d%length+length)%length + length - 1
+	}
 	var windows []window
 	extensible := false
 	for _, day := range slices.Sorted(maps.Keys(days)) {

@@ -23,13 +23,15 @@ type Write struct {
 	Entries [sample.NumFamilies][]memstore.Entry
 	Samples *sample.Column
 	Labels  Labeler
-	// NoNewSeries leaves out the series that the region lacks. Their entries move
-	// from Entries to Rejected.
-	NoNewSeries bool
-	Rejected    []memstore.Entry
+	// Admit, if set, is asked about each series that the region lacks. The entries
+	// of those that it turns down move from Entries to Rejected.
+	Admit    func(sample.Family, labelset.Set) bool
+	Rejected []memstore.Entry
 
 	// Resolved lists the entries whose ID the region set.
 	Resolved []memstore.Entry
+	Created  int   // series, not counting those of notes
+	Cells    int64 // stored, in all families
 
 	definitions, record []byte
 }
@@ -46,6 +48,7 @@ func (w *Write) Reset() {
 		w.Entries[f] = w.Entries[f][:0]
 	}
 	w.Samples, w.Labels, w.Resolved, w.Rejected = nil, nil, w.Resolved[:0], w.Rejected[:0]
+	w.Admit, w.Created, w.Cells = nil, 0, 0
 }
 
 // IsEmpty reports that w has no entry.
@@ -82,15 +85,17 @@ func (r *Region) Write(w *Write, now time.Time) (wal.Position, error) {
 		return 0, err
 	}
 	r.writer.unlogged = nil
+	before := r.writer.samples
 	for f, entries := range w.Entries {
 		r.apply(sample.Family(f), entries, w.Samples, position, now)
 	}
+	w.Cells = r.writer.samples - before
 	return position, nil
 }
 
 func (r *Region) log(w *Write) (wal.Position, error) {
 	for f, entries := range w.Entries {
-		if err := r.resolve(w, entries); err != nil {
+		if err := r.resolve(w, sample.Family(f), entries); err != nil {
 			return 0, err
 		}
 		if len(w.Rejected) > 0 {
@@ -102,7 +107,7 @@ func (r *Region) log(w *Write) (wal.Position, error) {
 }
 
 // resolve gives every entry a live id, adding series to the index as needed.
-func (r *Region) resolve(w *Write, entries []memstore.Entry) error {
+func (r *Region) resolve(w *Write, family sample.Family, entries []memstore.Entry) error {
 	index := r.view.index
 	for i := range entries {
 		e := &entries[i]
@@ -116,7 +121,7 @@ func (r *Region) resolve(w *Write, entries []memstore.Entry) error {
 		id, found := index.Lookup(set)
 		switch {
 		case found:
-		case w.NoNewSeries:
+		case w.Admit != nil && !w.Admit(family, set):
 			e.ID, w.Rejected = UnknownID, append(w.Rejected, *e)
 			continue
 		case r.writer.nextID == UnknownID:
@@ -126,6 +131,9 @@ func (r *Region) resolve(w *Write, entries []memstore.Entry) error {
 			r.writer.nextID++
 			index.Insert(id, set)
 			w.definitions = appendDefinition(w.definitions, id, set)
+			if family != sample.Notes {
+				w.Created++
+			}
 		}
 		e.ID = id
 		w.Resolved = append(w.Resolved, *e)

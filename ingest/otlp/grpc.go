@@ -19,7 +19,7 @@ func (r *Receiver) Service(tableOf func(context.Context) (*regions.Table, error)
 			return nil, err
 		}
 		message := request.(*emptypb.Empty).ProtoReflect().GetUnknown()
-		release, err := r.sink.Budget.Charge(ctx, len(message))
+		release, err := r.sink.Budget.Of(table).Charge(ctx, len(message))
 		if err != nil {
 			return nil, r.fail(table, err).Err()
 		}

@@ -46,7 +46,7 @@ func (r *Receiver) receive(request *http.Request, mediaType string, table *regio
 	if mediaType != protobufType && mediaType != jsonType {
 		return nil, fmt.Errorf("%w Content-Type %.100q: use %s or %s", ingest.ErrUnsupported, request.Header.Get("Content-Type"), protobufType, jsonType)
 	}
-	body, err := r.sink.Budget.ReadBody(request)
+	body, err := r.sink.Budget.Of(table).ReadBody(request)
 	if err != nil {
 		return nil, err
 	}

@@ -21,20 +21,20 @@ var (
 
 // decompress goes by the body's first bytes, because vmagent can mislabel the
 // blocks that it replays from disk. No snappy block starts like a zstd frame.
-func (h *Handler) decompress(ctx context.Context, body []byte) (*ingest.Buffer, error) {
+func decompress(ctx context.Context, budget *ingest.Budget, body []byte) (*ingest.Buffer, error) {
 	switch {
 	case len(body) == 0:
 		return nil, errors.New("the body is empty")
 	case bytes.HasPrefix(body, zstdMagic):
-		return h.sink.Budget.Unzstd(ctx, body)
+		return budget.Unzstd(ctx, body)
 	case bytes.HasPrefix(body, framedSnappyMagic):
 		return nil, errors.New("the body is in snappy's framed format: remote write uses the block format")
 	}
-	return h.decompressSnappy(ctx, body)
+	return decompressSnappy(ctx, budget, body)
 }
 
 // decompressSnappy uses the decoder of S2, a superset of snappy, which is the faster on these messages.
-func (h *Handler) decompressSnappy(ctx context.Context, body []byte) (*ingest.Buffer, error) {
+func decompressSnappy(ctx context.Context, budget *ingest.Budget, body []byte) (*ingest.Buffer, error) {
 	size, err := s2.DecodedLen(body)
 	switch {
 	case err != nil:
@@ -44,7 +44,7 @@ func (h *Handler) decompressSnappy(ctx context.Context, body []byte) (*ingest.Bu
 	case size > maxSnappyRatio*len(body):
 		return nil, fmt.Errorf("the body is truncated or not snappy: its %d bytes cannot hold the %d that they declare", len(body), size)
 	}
-	message, err := h.sink.Budget.Decoding(ctx, size)
+	message, err := budget.Decoding(ctx, size)
 	if err != nil {
 		return nil, err
 	}

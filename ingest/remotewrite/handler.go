@@ -129,11 +129,12 @@ func negotiate(header http.Header) (v version, isZstd bool, _ error) {
 }
 
 func (h *Handler) write(r *http.Request, v version, table *regions.Table) (regions.Written, error) {
-	body, err := h.sink.Budget.Receive(r.Body, r.ContentLength)
+	budget := h.sink.Budget.Of(table)
+	body, err := budget.Receive(r.Body, r.ContentLength)
 	if err != nil {
 		return regions.Written{}, err
 	}
-	message, err := h.decompress(r.Context(), body.Bytes)
+	message, err := decompress(r.Context(), budget, body.Bytes)
 	body.Release()
 	if err != nil {
 		return regions.Written{}, err

@@ -194,7 +194,7 @@ func TestQueueIsBoundedAndLeftOnCancel(t *testing.T) {
 			return err
 		}
 		var waiters []<-chan error
-		for range maxWaiting {
+		for range maxWaiting*8/9 + 1 { // one table's share
 			waiters = append(waiters, background(wait))
 		}
 		require.ErrorIs(t, wait(), ErrQueueFull)

@@ -52,22 +52,28 @@ type Controller struct {
 	lanes    [numSizes]lane
 	reserved atomic.Int64 // bytes, over all queries
 	metrics  *metrics
+	limitsOf func(table string) regions.Limits
 
 	mu struct {
 		sync.Mutex
 		lastID  uint64
 		running map[uint64]*Query
-		slow    []Info // oldest first
+		tenants map[string]*tenant // the tables that have queries
+		slow    []Info             // oldest first
 	}
 }
 
 // New returns a Controller with the given limits.
 func New(opts Options) *Controller {
 	c := &Controller{opts: opts.withDefaults()}
-	c.mu.running = map[uint64]*Query{}
+	c.mu.running, c.mu.tenants = map[uint64]*Query{}, map[string]*tenant{}
+	c.limitsOf = func(string) regions.Limits { return regions.Limits{} }
 	c.lanes[small].slots = c.opts.Concurrency
 	c.lanes[medium].slots = max(1, c.opts.Concurrency/4)
 	c.lanes[large].slots = max(1, c.opts.Concurrency/8)
+	for s := range c.lanes {
+		c.lanes[s].spare = c.lanes[s].slots / 4
+	}
 	c.metrics = newMetrics(c)
 	return c
 }
@@ -111,7 +117,10 @@ func (c *Controller) Start(ctx context.Context, req Request) (context.Context, *
 	ctx, q.stop = context.WithCancelCause(ctx)
 	q.ctx = context.WithValue(ctx, contextKey{}, q)
 
+	q.limits = c.limitsOf(req.Table)
+
 	c.mu.Lock()
+	q.tenant = c.joinLocked(req.Table)
 	c.mu.lastID++
 	q.id = c.mu.lastID
 	c.mu.running[q.id] = q
@@ -135,10 +144,11 @@ func (q *Query) Finish(err error) {
 	q.leaveLane()
 	q.stop(nil)
 	q.stopTimer()
-	c.reserved.Add(-q.reserved.Swap(0))
+	q.Release(q.reserved.Load())
 
 	c.mu.Lock()
 	delete(c.mu.running, q.id)
+	c.partLocked(q.request.Table)
 	c.mu.Unlock()
 	close(q.finished)
 

@@ -12,14 +12,17 @@
 // its slot for one in the medium or the large lane. A query therefore waits only
 // behind others of its own size. It holds at most one slot and never waits while
 // holding one, so lanes cannot deadlock. A free slot goes to the table that has
-// the fewest in that lane, and within a table to the query that came first.
+// the fewest in that lane, and within a table to the query that came first. A full
+// lane has a few spare slots, for tables that have none.
+//
+// A table that limits its concurrency has a lane of its own, before the others.
 //
 // # Memory
 //
 // A query over its own limit fails. One that finds the total used up waits a
-// little for replies that are being sent. If that is not enough, the youngest of
-// several big queries is stopped, so that the oldest can finish; if there are
-// not several, the one that asked is.
+// little for replies that are being sent. If that is not enough, one is stopped:
+// the youngest of a table that holds over twice what the asker's does; or else the
+// youngest of several big queries, so that the oldest can finish; or else the asker.
 //
 // Lock order: Query.moving, then Controller.mu, a lane's mutex or Query.report.
 package control

@@ -12,8 +12,9 @@ import (
 // Reasons for which a query is stopped or turned away.
 var (
 	ErrKilled    = errors.New("query was killed by an administrator")
+	ErrMemory    = errors.New("query met a memory limit")
 	ErrClosed    = errors.New("the server is shutting down")
-	ErrQueueFull = fmt.Errorf("the queue is at its limit of %d waiting queries; try again later, or send fewer at once", maxWaiting)
+	ErrQueueFull = fmt.Errorf("the table has its share of the queue's limit of %d waiting queries; try again later, or send fewer at once", maxWaiting)
 )
 
 const howToNarrow = "select fewer series with more label matchers, aggregate them, shorten the time range or raise the step"
@@ -21,11 +22,21 @@ const howToNarrow = "select fewer series with more label matchers, aggregate the
 // A MemoryError says that a query met a memory limit.
 type MemoryError struct {
 	Limit  int64 // bytes
-	Shared bool  // the limit is that of all queries together
+	Shared bool  // other queries had a part in it
+	Table  bool  // the limit is the table's, and not the server's
 }
+
+// Unwrap makes a MemoryError an ErrMemory, which can be told even from another server's error.
+func (*MemoryError) Unwrap() error { return ErrMemory }
 
 func (e *MemoryError) Error() string {
 	limit := humanize.IBytes(uint64(e.Limit))
+	if e.Table && e.Shared {
+		return fmt.Sprintf("query stopped: the table's queries met its memory limit of %s; try again later, or %s", limit, howToNarrow)
+	}
+	if e.Table {
+		return fmt.Sprintf("query needs more than the table's memory limit of %s; %s", limit, howToNarrow)
+	}
 	if e.Shared {
 		return fmt.Sprintf("query stopped: the running queries met the memory limit of %s for all queries together; try again later, or %s", limit, howToNarrow)
 	}
@@ -44,11 +55,10 @@ func (TimeoutError) Unwrap() error { return context.DeadlineExceeded }
 
 // outcome names the way in which a query ended.
 func outcome(err error) string {
-	_, overMemory := errors.AsType[*MemoryError](err)
 	switch {
 	case err == nil:
 		return "ok"
-	case overMemory:
+	case errors.Is(err, ErrMemory):
 		return "memory_limit"
 	case errors.Is(err, ErrQueueFull):
 		return "queue_full"

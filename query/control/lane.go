@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/halitedb/halite/regions/fair"
 )
 
 // size is a class of queries with a lane of its own.
@@ -39,15 +41,16 @@ func sizeOf(samples int64) size {
 
 func (s size) String() string { return [numSizes]string{"small", "medium", "large"}[s] }
 
-// A lane is a fixed number of slots and a queue that shares them among tables.
+// A lane is a number of slots and a queue that shares them among tables.
 type lane struct {
-	slots int
+	slots int // guarded by mu, once the lane is in use
+	spare int // more slots, each for a table that has no other
 
 	mu struct {
 		sync.Mutex
 		taken   int
 		byTable map[string]int // slots taken
-		waiting []waiter       // in order of arrival; empty while a slot is free
+		waiting []waiter       // in order of arrival; none of them could have a slot
 	}
 }
 
@@ -56,15 +59,29 @@ type waiter struct {
 	admitted chan struct{}
 }
 
+func (l *lane) hasRoomLocked(table string) bool {
+	return l.mu.taken < l.slots || l.mu.taken < l.slots+l.spare && l.mu.byTable[table] == 0
+}
+
+func (l *lane) mayWaitLocked(table string) bool {
+	held := 0
+	for _, w := range l.mu.waiting {
+		if w.table == table {
+			held++
+		}
+	}
+	return fair.Allows(held, maxWaiting-len(l.mu.waiting))
+}
+
 // enter takes a slot, and returns how long it had to wait.
 func (l *lane) enter(ctx context.Context, table string) (time.Duration, error) {
 	l.mu.Lock()
-	if l.mu.taken < l.slots {
+	if l.hasRoomLocked(table) {
 		l.takeLocked(table)
 		l.mu.Unlock()
 		return 0, nil
 	}
-	if len(l.mu.waiting) >= maxWaiting {
+	if !l.mayWaitLocked(table) {
 		l.mu.Unlock()
 		return 0, ErrQueueFull
 	}
@@ -101,22 +118,45 @@ func (l *lane) leave(table string) {
 
 func (l *lane) leaveLocked(table string) {
 	// Choosing while the leaver still counts makes tables take turns at a single slot.
+	next := l.nextLocked()
+	l.mu.taken--
+	if l.mu.byTable[table]--; l.mu.byTable[table] == 0 {
+		delete(l.mu.byTable, table)
+	}
+	l.admitLocked(next)
+	for l.admitLocked(l.nextLocked()) {
+	}
+}
+
+// resize changes the number of slots. Those taken stay so.
+func (l *lane) resize(slots int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.slots = slots; l.admitLocked(l.nextLocked()); {
+	}
+}
+
+// nextLocked returns the place in the queue of whoever is first in line, or -1.
+func (l *lane) nextLocked() int {
 	next := -1
 	for i, w := range l.mu.waiting {
 		if next < 0 || l.mu.byTable[w.table] < l.mu.byTable[l.mu.waiting[next].table] {
 			next = i
 		}
 	}
-	l.mu.taken--
-	if l.mu.byTable[table]--; l.mu.byTable[table] == 0 {
-		delete(l.mu.byTable, table)
+	return next
+}
+
+// admitLocked gives a slot to the waiter at a place, if there is room for it.
+func (l *lane) admitLocked(place int) bool {
+	if place < 0 || !l.hasRoomLocked(l.mu.waiting[place].table) {
+		return false
 	}
-	if next >= 0 {
-		w := l.mu.waiting[next]
-		l.mu.waiting = slices.Delete(l.mu.waiting, next, next+1)
-		l.takeLocked(w.table)
-		close(w.admitted)
-	}
+	w := l.mu.waiting[place]
+	l.mu.waiting = slices.Delete(l.mu.waiting, place, place+1)
+	l.takeLocked(w.table)
+	close(w.admitted)
+	return true
 }
 
 func (l *lane) takeLocked(table string) {

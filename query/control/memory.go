@@ -21,7 +21,15 @@ func (q *Query) MemoryLimit() int64 {
 	if q.controller == nil {
 		return math.MaxInt64
 	}
-	return q.controller.opts.QueryMemory
+	return q.ownLimit().Limit
+}
+
+// ownLimit returns the lower of the two limits that the query has when it runs alone.
+func (q *Query) ownLimit() MemoryError {
+	if limit := q.limits.QueryMemoryBytes; 0 < limit && limit < q.controller.opts.QueryMemory {
+		return MemoryError{Limit: limit, Table: true}
+	}
+	return MemoryError{Limit: q.controller.opts.QueryMemory}
 }
 
 // Reserve accounts for bytes that the query is about to allocate. It may wait
@@ -39,18 +47,22 @@ func (q *Query) reserve(bytes int64, whenFull func(c *Controller, q *Query, ceil
 	if c == nil {
 		return nil
 	}
-	limit := c.opts.QueryMemory
+	limit := q.MemoryLimit()
 	if bytes < 0 || bytes > limit { // negative: the caller's estimate overflowed
-		return &MemoryError{Limit: limit}
+		return new(q.ownLimit())
 	}
-	held := q.reserved.Add(bytes)
+	held, heldByTable := q.hold(bytes)
 	if held > limit {
-		q.reserved.Add(-bytes)
-		return &MemoryError{Limit: limit}
+		q.hold(-bytes)
+		return new(q.ownLimit())
+	}
+	if limit := q.limits.QueryMemoryBytes; 0 < limit && limit < heldByTable {
+		q.hold(-bytes)
+		return &MemoryError{Limit: limit, Table: true, Shared: true}
 	}
 	for ceiling := c.ceiling(held); !c.take(bytes, ceiling); {
 		if err := whenFull(c, q, ceiling); err != nil {
-			q.reserved.Add(-bytes)
+			q.hold(-bytes)
 			return err
 		}
 	}
@@ -60,10 +72,15 @@ func (q *Query) reserve(bytes int64, whenFull func(c *Controller, q *Query, ceil
 	return nil
 }
 
+// hold changes what the query and its table hold, and returns both.
+func (q *Query) hold(bytes int64) (own, table int64) {
+	return q.reserved.Add(bytes), q.tenant.reserved.Add(bytes)
+}
+
 // Release gives back reserved bytes.
 func (q *Query) Release(bytes int64) {
 	if q.controller != nil {
-		q.reserved.Add(-bytes)
+		q.hold(-bytes)
 		q.controller.reserved.Add(-bytes)
 	}
 }
@@ -131,6 +148,7 @@ type holders struct {
 	stopped, youngestSending *Query
 	big                      int // queries that are being evaluated
 	youngestBig              *Query
+	greediest                *Query // the youngest being evaluated, of the table that holds the most
 }
 
 func (c *Controller) holdersLocked() (h holders) {
@@ -147,6 +165,9 @@ func (c *Controller) holdersLocked() (h holders) {
 		case held > c.opts.Memory/bigShare:
 			h.big++
 			h.youngestBig = younger(h.youngestBig, q)
+			fallthrough
+		default:
+			h.greediest = greedier(h.greediest, q)
 		}
 	}
 	return h
@@ -155,10 +176,23 @@ func (c *Controller) holdersLocked() (h holders) {
 // victim picks the query to stop because there is no room for asker. It is never
 // one that is sending, whose client would get half a reply in place of an error.
 func (h holders) victim(asker *Query) *Query {
+	if g := h.greediest; g != nil && g.tenant != asker.tenant && g.tenant.reserved.Load() > 2*asker.tenant.reserved.Load() {
+		return g
+	}
 	if h.big > 1 {
 		return h.youngestBig
 	}
 	return asker
+}
+
+func greedier(a, b *Query) *Query {
+	switch {
+	case a == nil || a.tenant == b.tenant:
+		return younger(a, b)
+	case b.tenant.reserved.Load() > a.tenant.reserved.Load():
+		return b
+	}
+	return a
 }
 
 func younger(a, b *Query) *Query {

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/halitedb/halite/regions"
 )
 
 type state int32
@@ -22,6 +24,8 @@ func (s state) String() string { return [...]string{"queued", "running", "sendin
 type Query struct {
 	controller *Controller
 	request    Request
+	tenant     *tenant
+	limits     regions.Limits // of the table, when the query arrived
 	id         uint64
 	arrived    time.Time
 
@@ -40,6 +44,7 @@ type Query struct {
 		sync.Mutex
 		size    size
 		hasSlot bool // in the lane of size
+		hasTurn bool // in the lane of the table
 	}
 	report struct {
 		sync.Mutex
@@ -91,7 +96,12 @@ func (q *Query) moveTo(size size) error {
 	}
 	q.leaveLaneLocked()
 	q.state.Store(int32(queued))
-	waited, err := q.controller.lanes[size].enter(q.ctx, q.request.Table)
+	waited, err := q.takeTurnLocked()
+	if err == nil {
+		var more time.Duration
+		more, err = q.controller.lanes[size].enter(q.ctx, q.request.Table)
+		waited += more
+	}
 	if waited > 0 {
 		q.AddStage("queue", waited)
 		q.controller.metrics.queueSeconds.Add(waited.Seconds())
@@ -119,6 +129,7 @@ func (q *Query) leaveLane() size {
 	q.moving.Lock()
 	defer q.moving.Unlock()
 	q.leaveLaneLocked()
+	q.endTurnLocked()
 	return q.moving.size
 }
 

@@ -163,9 +163,10 @@ type call struct {
 	isProtobuf bool // so it has a body in place of params
 	body       []byte
 
-	ctx      context.Context
-	query    *control.Query // nil until start
-	cleanups []func()       // run once the reply is sent
+	ctx           context.Context
+	query         *control.Query // nil until start
+	compiledBytes int64          // an estimate, for the regular expressions
+	cleanups      []func()       // run once the reply is sent
 }
 
 // start puts the call under the server's limits, waits for its turn, and makes room to parse the texts.

@@ -59,7 +59,7 @@ func classOf(err error) class {
 
 func causeClass(err error, otherwise class) class {
 	switch {
-	case is[*control.MemoryError](err), errors.Is(err, control.ErrKilled):
+	case errors.Is(err, control.ErrMemory), errors.Is(err, control.ErrKilled):
 		return execution
 	case errors.Is(err, context.DeadlineExceeded), is[promql.ErrQueryTimeout](err):
 		return timeout

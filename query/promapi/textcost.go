@@ -1,12 +1,15 @@
 package promapi
 
 import (
+	"fmt"
 	"regexp"
 	"regexp/syntax"
 	"strings"
 
 	"github.com/prometheus/prometheus/promql/parser"
 	"github.com/prometheus/prometheus/util/strutil"
+
+	"github.com/halitedb/halite/query/control"
 )
 
 // What parsing takes, in bytes, rounded up from the server's peak memory. A few
@@ -49,12 +52,26 @@ func (c *call) reserveForPattern(quoted string, isMatcher bool) error {
 		return nil // a list of plain words is not compiled
 	}
 	classes := int64(strings.Count(pattern, `\p`) + strings.Count(pattern, `\P`))
-	err := c.query.Reserve(patternCost + patternByteCost*int64(len(pattern)) + unicodeClassCost*classes)
+	err := c.reserveCompiled(patternCost + patternByteCost*int64(len(pattern)) + unicodeClassCost*classes)
 	if err != nil || !strings.Contains(pattern, "{") {
 		return err
 	}
 	if tree, err := syntax.Parse(pattern, syntax.Perl); err == nil {
-		return c.query.Reserve(instructionCost * instructions(tree))
+		return c.reserveCompiled(instructionCost * instructions(tree))
+	}
+	return nil
+}
+
+// maxCompiledBytes limits the regular expressions of a query however much memory
+// it may have, since compiling cannot be interrupted.
+const maxCompiledBytes = 256 << 20
+
+func (c *call) reserveCompiled(bytes int64) error {
+	if err := c.query.Reserve(bytes); err != nil {
+		return err
+	}
+	if c.compiledBytes += bytes; c.compiledBytes > maxCompiledBytes {
+		return fmt.Errorf("%w: its regular expressions would compile to more than the limit of %d MiB", control.ErrMemory, maxCompiledBytes>>20)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/halitedb/halite/cluster"
+	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/server/reply"
 )
@@ -17,14 +18,22 @@ type Route struct {
 	Handle  func(http.ResponseWriter, *http.Request, *regions.Table)
 }
 
+// Options are what the API needs of the server around it.
+type Options struct {
+	Queries *control.Controller
+	// MayOperate says why the caller may not do what is for operators alone, or returns nil.
+	MayOperate func(*http.Request) error
+}
+
 type api struct {
 	store   *regions.Store
 	cluster *cluster.Admin
+	Options
 }
 
 // Routes returns the whole API.
-func Routes(store *regions.Store, all *cluster.Admin) []Route {
-	a := api{store, all}
+func Routes(store *regions.Store, all *cluster.Admin, opts Options) []Route {
+	a := api{store, all, opts}
 	return []Route{
 		{"GET /api/v1/admin/status", a.status},
 		{"GET /api/v1/admin/activity", a.activity},
@@ -32,8 +41,8 @@ func Routes(store *regions.Store, all *cluster.Admin) []Route {
 		{"POST /api/v1/admin/compact", action(all.Compact)},
 		{"POST /api/v1/admin/clock/confirm", action(all.ConfirmClock)},
 
-		{"POST /api/v1/admin/tsdb/delete_series", deleteSeries},
-		{"PUT /api/v1/admin/tsdb/delete_series", deleteSeries},
+		{"POST /api/v1/admin/tsdb/delete_series", a.deleteSeries},
+		{"PUT /api/v1/admin/tsdb/delete_series", a.deleteSeries},
 		{"POST /api/v1/admin/tsdb/clean_tombstones", action(all.Compact)},
 		{"PUT /api/v1/admin/tsdb/clean_tombstones", action(all.Compact)},
 

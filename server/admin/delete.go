@@ -7,23 +7,36 @@ import (
 
 	"github.com/prometheus/prometheus/model/labels"
 
+	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/promapi"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/server/reply"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
-func deleteSeries(w http.ResponseWriter, r *http.Request, table *regions.Table) {
-	selectors, span, err := parseDelete(r)
+const maxDeleteBytes = 1 << 20
+
+// deleteSeries is listed among the table's queries, for the memory of its selectors.
+func (a api) deleteSeries(w http.ResponseWriter, r *http.Request, table *regions.Table) {
+	_, account, err := a.Queries.Start(r.Context(), control.Request{Kind: "delete_series", Table: table.Name(), Client: r.RemoteAddr, NoTimeout: true})
+	if err != nil {
+		reply.Error(w, http.StatusServiceUnavailable, err)
+		return
+	}
+	defer func() { account.Finish(err) }()
+	account.Evaluated() // it takes no slot while its body arrives
+	r.Body = http.MaxBytesReader(w, r.Body, maxDeleteBytes)
+	selectors, span, err := parseDelete(r, account)
 	if err != nil {
 		reply.Error(w, http.StatusBadRequest, err)
 		return
 	}
-	reply.Outcome(w, table.Delete(r.Context(), selectors, span))
+	err = table.Delete(r.Context(), selectors, span)
+	reply.Outcome(w, err)
 }
 
 // parseDelete is stricter than Prometheus: a misspelt bound must not widen a delete to all time.
-func parseDelete(r *http.Request) (selectors [][]*labels.Matcher, span sample.Range, err error) {
+func parseDelete(r *http.Request, account *control.Query) (selectors [][]*labels.Matcher, span sample.Range, err error) {
 	if err := r.ParseForm(); err != nil {
 		return nil, span, fmt.Errorf("invalid parameters: %w", err)
 	}
@@ -34,7 +47,7 @@ func parseDelete(r *http.Request) (selectors [][]*labels.Matcher, span sample.Ra
 	for name, values := range r.Form {
 		switch name {
 		case "match[]":
-			selectors, err = promapi.ParseSelectors(values)
+			selectors, err = parseSelectors(account, values)
 		case "start":
 			span.Min, err = parseBound(values)
 		case "end":
@@ -53,6 +66,15 @@ func parseDelete(r *http.Request) (selectors [][]*labels.Matcher, span sample.Ra
 		err = errors.New("the end is before the start")
 	}
 	return selectors, span, err
+}
+
+func parseSelectors(account *control.Query, texts []string) ([][]*labels.Matcher, error) {
+	for _, text := range texts {
+		if err := promapi.ReserveForText(account, text); err != nil {
+			return nil, err
+		}
+	}
+	return promapi.ParseSelectors(texts)
 }
 
 func parseBound(values []string) (int64, error) {

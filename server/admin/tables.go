@@ -18,14 +18,17 @@ const maxSchemaBytes = 1 << 20
 type Table struct {
 	Name    string           `json:"name"`
 	Schema  regions.Schema   `json:"schema"`
+	Usage   *Usage           `json:"usage,omitempty"` // nil if a server did not answer
 	Regions []cluster.Region `json:"regions"`
 }
 
 func (a api) listTables(w http.ResponseWriter, r *http.Request, _ *regions.Table) {
 	var tables []Table
 	all := a.cluster.Regions(r.Context(), nil, false)
-	for _, t := range a.store.Tables() {
-		tables = append(tables, Table{t.Name(), t.Schema(), all[t.ID()]})
+	list := a.store.Tables()
+	for i, usage := range a.usages(r.Context(), list...) {
+		t := list[i]
+		tables = append(tables, Table{t.Name(), t.Schema(), usage, all[t.ID()]})
 	}
 	reply.Data(w, tables)
 }
@@ -36,7 +39,7 @@ func (a api) describeTable(w http.ResponseWriter, r *http.Request, _ *regions.Ta
 		reply.Outcome(w, err)
 		return
 	}
-	reply.Data(w, Table{t.Name(), t.Schema(), a.cluster.Regions(r.Context(), t, false)[t.ID()]})
+	reply.Data(w, Table{t.Name(), t.Schema(), a.usages(r.Context(), t)[0], a.cluster.Regions(r.Context(), t, false)[t.ID()]})
 }
 
 func (a api) createTable(w http.ResponseWriter, r *http.Request, _ *regions.Table) {
@@ -54,7 +57,26 @@ func (a api) alterTable(w http.ResponseWriter, r *http.Request, _ *regions.Table
 		reply.Error(w, http.StatusBadRequest, err)
 		return
 	}
-	a.changed(w, r, a.store.AlterTable(r.PathValue("name"), p.apply))
+	t, err := a.store.Table(r.PathValue("name"))
+	if err != nil {
+		reply.Outcome(w, err)
+		return
+	}
+	wanted := t.Schema()
+	p.apply(&wanted)
+	changesLimits := wanted.Limits != t.Limits()
+	if changesLimits {
+		if err := a.MayOperate(r); err != nil {
+			reply.Error(w, http.StatusForbidden, fmt.Errorf("only an operator may change a table's limits: %w", err))
+			return
+		}
+	}
+	a.changed(w, r, a.store.AlterTable(t.Name(), func(s *regions.Schema) {
+		limits := s.Limits
+		if p.apply(s); !changesLimits { // an operator may have changed them since
+			s.Limits = limits
+		}
+	}))
 }
 
 func (a api) dropTable(w http.ResponseWriter, r *http.Request, _ *regions.Table) {

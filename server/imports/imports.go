@@ -55,7 +55,7 @@ func NewHandler(sink *ingest.Sink, memory int64) *Handler {
 // Parcel stores a parcel, and answers with its receipt.
 func (h *Handler) Parcel(w http.ResponseWriter, r *http.Request, table *regions.Table) {
 	var receipt bulk.Receipt
-	body, err := h.sink.Budget.ReadBody(r)
+	body, err := h.sink.Budget.Of(table).ReadBody(r)
 	if err == nil {
 		defer body.Release()
 		receipt, err = bulk.Store(r.Context(), h.sink, table, body.Bytes)

@@ -102,7 +102,7 @@ func statusOf(err error) *status.Status {
 	case errors.Is(err, regions.ErrUnavailable), errors.Is(err, ingest.ErrRetry),
 		errors.Is(err, control.ErrQueueFull), errors.Is(err, control.ErrClosed), isOverMemory && overMemory.Shared:
 		code = codes.Unavailable
-	case isOverMemory:
+	case errors.Is(err, control.ErrMemory):
 		code = codes.ResourceExhausted
 	}
 	return status.New(code, err.Error())

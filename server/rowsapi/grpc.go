@@ -16,11 +16,17 @@ import (
 
 // Service returns the gRPC service and its implementation. TableOf finds the table of a call.
 func (a *API) Service(tableOf func(context.Context) (*regions.Table, error)) (*grpc.ServiceDesc, rowsv1.RowsServer) {
+	budgetOf := func(ctx context.Context) *ingest.Budget {
+		if table, err := tableOf(ctx); err == nil { // or else the method says so
+			return a.Sink.Budget.Of(table)
+		}
+		return a.Sink.Budget
+	}
 	desc := rowsv1.Rows_ServiceDesc
 	desc.Methods = slices.Clone(desc.Methods)
 	for i, method := range desc.Methods {
 		desc.Methods[i].Handler = func(srv any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) {
-			r := receiver{budget: a.Sink.Budget}
+			r := receiver{budget: budgetOf(ctx)}
 			defer r.release()
 			return method.Handler(srv, ctx, func(m any) error { return r.receive(ctx, decode, m) }, interceptor)
 		}
@@ -28,7 +34,7 @@ func (a *API) Service(tableOf func(context.Context) (*regions.Table, error)) (*g
 	desc.Streams = slices.Clone(desc.Streams)
 	for i, method := range desc.Streams {
 		desc.Streams[i].Handler = func(srv any, stream grpc.ServerStream) error {
-			s := &receivingStream{stream, receiver{budget: a.Sink.Budget}}
+			s := &receivingStream{stream, receiver{budget: budgetOf(stream.Context())}}
 			defer s.release()
 			return method.Handler(srv, s)
 		}

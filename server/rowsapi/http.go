@@ -45,7 +45,7 @@ func handler[Req any, Message interface {
 	proto.Message
 }](a *API, serve func(context.Context, call, Message, http.ResponseWriter) error) func(http.ResponseWriter, *http.Request, *regions.Table) {
 	return func(w http.ResponseWriter, r *http.Request, table *regions.Table) {
-		body, err := a.Sink.Budget.ReadBody(r)
+		body, err := a.Sink.Budget.Of(table).ReadBody(r)
 		if err != nil {
 			reply.Error(w, ingest.Status(w.Header(), err), err)
 			return
