@@ -9,6 +9,8 @@ export interface Column<T> {
   cell: (row: T) => ComponentChildren;
   /** A wide column takes the room that the others leave, and a number is set to the right. */
   kind?: "wide" | "number";
+  /** Left out in a narrow window. */
+  isMinor?: boolean;
   /** Lets the user sort by the column. */
   order?: (row: T) => number;
 }
@@ -52,8 +54,8 @@ export function DataTable<T>({ columns, rows, rowKey, rowClass, detail, pageSize
           {sorted.slice(0, shown).map((row) => (
             <Fragment key={rowKey(row)}>
               <tr class={rowClass?.(row)}>
-                {columns.map(({ name, kind, cell }) => (
-                  <td key={name} class={kind}>
+                {columns.map(({ name, kind, isMinor, cell }) => (
+                  <td key={name} class={kind} data-minor={isMinor}>
                     {cell(row)}
                   </td>
                 ))}
@@ -88,11 +90,11 @@ function sortRows<T>(rows: T[], order?: (row: T) => number, sign = 1): T[] {
 }
 
 function Heading<T>({ column, sort, onSort }: { column: Column<T>; sort?: Sort; onSort: (sort: Sort) => void }) {
-  const { name, kind, order } = column;
+  const { name, kind, isMinor, order } = column;
   const sign = sort?.name === name ? sort.sign : undefined;
   const Arrow = sign === 1 ? ArrowUp : ArrowDown;
   return (
-    <th class={kind} aria-sort={sign && (sign === 1 ? "ascending" : "descending")}>
+    <th class={kind} data-minor={isMinor} aria-sort={sign && (sign === 1 ? "ascending" : "descending")}>
       {order ? (
         <button type="button" onClick={() => onSort({ name, sign: sign === -1 ? 1 : -1 })}>
           {sign && <Arrow size={12} />}

@@ -18,10 +18,14 @@ const tones: Partial<Record<string, Tone>> = {
 export const queryColumns = (now: number): Column<QueryInfo>[] => [
   { name: "Query", kind: "wide", cell: (info) => <QueryText info={info} /> },
   { name: "State", cell: ({ state }) => <Badge tone={tones[state] ?? "bad"}>{state.replaceAll("_", " ")}</Badge> },
-  { name: "Client", cell: ({ client }) => <span class="muted">{client}</span> },
-  { name: "Began", cell: ({ arrived }) => <span title={formatTime(arrived)}>{formatAgo(arrived, now)}</span> },
+  { name: "Client", isMinor: true, cell: ({ client }) => <span class="muted">{client}</span> },
+  {
+    name: "Began",
+    isMinor: true,
+    cell: ({ arrived }) => <span title={formatTime(arrived)}>{formatAgo(arrived, now)}</span>,
+  },
   numbers("Time", ({ seconds }) => seconds, formatSeconds),
-  numbers("Peak memory", ({ peakBytes }) => peakBytes, formatBytes),
+  { ...numbers("Peak memory", ({ peakBytes }) => peakBytes, formatBytes), isMinor: true },
 ];
 
 function QueryText({ info: { kind, query, start, end, stepSeconds } }: { info: QueryInfo }) {

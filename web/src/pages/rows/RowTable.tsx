@@ -33,7 +33,7 @@ export function RowTable({ rows }: { rows: Row[] }) {
     },
     { name: "Series", kind: "wide", cell: ({ labels }) => <SeriesName labels={labels} /> },
     { name: "Day (UTC)", cell: ({ baseTime }) => utcDay(baseTime) },
-    { name: "Region", kind: "number", cell: ({ region }) => `#${region}` },
+    { name: "Region", isMinor: true, kind: "number", cell: ({ region }) => `#${region}` },
     numbers("Cells", ({ size }) => size),
   ];
 

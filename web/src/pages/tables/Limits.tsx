@@ -29,6 +29,7 @@ export function Limits({ table: { name, schema, usage } }: { table: Table }) {
     {
       name: "Share of the limit",
       kind: "wide",
+      isMinor: true,
       cell: ({ key }) => {
         const fraction = (usage?.[key] ?? NaN) / (schema.limits?.[key] ?? NaN);
         return Number.isFinite(fraction) && <Meter fraction={fraction} color={colorFor(fraction)} />;

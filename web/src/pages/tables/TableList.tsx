@@ -33,7 +33,7 @@ export function TableList({ described }: { described: Table[] }) {
         </a>
       ),
     },
-    { name: "Your grant", cell: (table) => <Badge>{grantOf(table)}</Badge> },
+    { name: "Your grant", isMinor: true, cell: (table) => <Badge>{grantOf(table)}</Badge> },
     usage("Regions", (regions) => regions.length),
     usage("Series", (regions) => total(regions, "series")),
     usage("Writes", (regions) => total(regions, "writeRate"), formatRate),
