@@ -1,16 +1,12 @@
 package relay
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"io"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/status"
 
 	"github.com/halitedb/halite/regions"
 )
@@ -28,6 +24,7 @@ type Relay struct {
 
 	mu    sync.Mutex
 	conns map[string]*grpc.ClientConn // nil once closed
+	idle  map[string][]*line
 }
 
 var _ regions.Peers = (*Relay)(nil)
@@ -39,8 +36,8 @@ func New(m Map, dial ...grpc.DialOption) *Relay {
 		Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 250 * time.Millisecond},
 		MinConnectTimeout: connectTimeout,
 	})
-	windows := []grpc.DialOption{reconnect, grpc.WithStaticStreamWindowSize(2 * chunkBytes), grpc.WithStaticConnWindowSize(16 * chunkBytes)}
-	return &Relay{Map: m, dial: append(windows, dial...), conns: map[string]*grpc.ClientConn{}}
+	windows := []grpc.DialOption{reconnect, grpc.WithStaticStreamWindowSize(2 << 20), grpc.WithStaticConnWindowSize(16 << 20)}
+	return &Relay{Map: m, dial: append(windows, dial...), conns: map[string]*grpc.ClientConn{}, idle: map[string][]*line{}}
 }
 
 const connectTimeout = 3 * time.Second
@@ -69,20 +66,4 @@ func (r *Relay) Connect(address string) (conn *grpc.ClientConn, err error) {
 		}
 	}
 	return conn, err
-}
-
-// Send implements regions.Peers.
-func (r *Relay) Send(ctx context.Context, address string, request []byte) (io.Reader, error) {
-	conn, err := r.Connect(address)
-	if err != nil {
-		return nil, err
-	}
-	stream, err := conn.NewStream(ctx, &ServiceDesc.Streams[0], "/"+ServiceDesc.ServiceName+"/"+Method)
-	if err != nil { // nothing has left
-		return nil, fmt.Errorf("server %s: %s: %w", address, status.Convert(err).Message(), regions.ErrNotSent)
-	}
-	pipe := &pipe{stream: stream, peer: address}
-	// A stream that has failed says why when it is read.
-	_, _ = pipe.Write(request)
-	return pipe, stream.CloseSend()
 }

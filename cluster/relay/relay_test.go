@@ -114,6 +114,7 @@ func TestNothingFailsOrIsLostWhileRegionsMove(t *testing.T) {
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for step := range 30 {
+		require.NoError(t, scrape(t.Context(), c.Servers[step%3].Table(), sample.Sample{Time: next.Add(1), Value: 1})) // the others may get no turn
 		locations := c.Servers[0].Table().Locations()
 		if region := locations[random.IntN(len(locations))].Region; step%6 == 5 {
 			c.Split(region)
@@ -234,3 +235,22 @@ func TestChangesElsewhereAreHeardOf(t *testing.T) {
 		}
 	}), int64(7))
 }
+
+// Requests and replies end on, just before and just after the edge of a chunk, on lines that are reused.
+func TestCallsOfEverySizeFollowEachOther(t *testing.T) {
+	table := relaytest.New(t, 2).Servers[0].Table()
+	for size := 31_850; size < 32_050; size++ {
+		question := strings.Repeat("x", size)
+		answers, err := mirror.Call(t.Context(), table, rowkey.AllSalts(), &question)
+		require.NoError(t, err)
+		require.Equal(t, []string{question, question}, answers)
+
+		// A reply that is left unread must not reach the next call.
+		question += question
+		require.ErrorIs(t, mirror.Each(t.Context(), table, rowkey.AllSalts(), &question, func(string) error { return context.Canceled }), context.Canceled)
+	}
+}
+
+var mirror = regions.NewCoprocessor("mirror", func(_ context.Context, _ regions.Share, question *string, emit func(string) error) error {
+	return emit(*question)
+})

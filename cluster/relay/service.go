@@ -2,8 +2,6 @@ package relay
 
 import (
 	"context"
-	"errors"
-	"io"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -46,18 +44,33 @@ func (s *Service) call(stream grpc.ServerStream) error {
 	if caller, ok := peer.FromContext(stream.Context()); ok {
 		pipe.peer = caller.Addr.String()
 	}
-	request, err := pipe.next()
-	for err == nil {
-		var chunk []byte
-		if chunk, err = pipe.next(); len(request)+len(chunk) > maxRequestBytes {
-			return status.Errorf(codes.ResourceExhausted, "a forwarded request is over the limit of %d MiB", maxRequestBytes>>20)
+	admit := s.admission(pipe.peer)
+	for {
+		request, isLast, err := pipe.next()
+		if err != nil {
+			if stream.Context().Err() != nil {
+				return nil // hanging up between calls is how a line ends
+			}
+			return err
 		}
-		request = append(request, chunk...)
+		for !isLast {
+			var chunk []byte
+			if chunk, isLast, err = pipe.next(); err != nil {
+				return err
+			}
+			if request = append(request, chunk...); len(request) > maxRequestBytes {
+				return status.Errorf(codes.ResourceExhausted, "a forwarded request is over the limit of %d MiB", maxRequestBytes>>20)
+			}
+		}
+		ctx, cancel := context.WithCancel(stream.Context())
+		err = s.store.Answer(ctx, request, admit, pipe)
+		if cancel(); err == nil {
+			err = pipe.end()
+		}
+		if err != nil {
+			return err
+		}
 	}
-	if !errors.Is(err, io.EOF) {
-		return err
-	}
-	return s.store.Answer(stream.Context(), request, s.admission(pipe.peer), pipe)
 }
 
 func (s *Service) admission(caller string) regions.Admission {
