@@ -18,8 +18,12 @@
 // ahead of Next while the term may yet be extended is told to try again, so
 // that its samples are not lost if it is elected after all.
 //
+// A leader whose samples jump far ahead has lost a backlog. If a standby was in
+// step until then, the leader is told to try again for two timeouts, in which
+// that can take over and send its own.
+//
 // Elections are held by the server of the table's lowest region. Each change is
 // durable before it is told, as a note of {__name__="__replicas__", __unit__=GROUP}:
 //
-//	blob: {"version": 1, "terms": [{"replica", "from", "until"}, ...], "next"}
+//	blob: {"version": 1, "terms": [{"replica", "from", "until"}, ...], "next", "standby"}
 package replica

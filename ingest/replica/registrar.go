@@ -41,6 +41,26 @@ type group struct {
 	election
 	heard int64 // when the last term was extended, or read from storage
 	noted int64 // the time of the last note
+	held  int64 // when the leader was first held back at a hole; 0 if it is not
+}
+
+// hear takes a claim, and reports whether it has won or extended a term.
+func (g *group) hear(c Claim, now, timeoutMillis int64) (granted bool) {
+	isStandby := g.isStandby(c.Replica)
+	if isStandby {
+		g.Standby = max(g.Standby, c.Newest)
+	}
+	switch {
+	case g.settles(c.Replica, c.Newest), isStandby && now-g.heard < timeoutMillis:
+		return false
+	case !isStandby && g.leavesHole(c, timeoutMillis):
+		// The standby may have to wait out one timeout, and gets another in which to ask.
+		if g.held = cmp.Or(g.held, now); now-g.held < 2*timeoutMillis {
+			return false
+		}
+	}
+	g.election, g.heard, g.held = g.granting(c.Replica, c.Newest, timeoutMillis), now, 0
+	return true
 }
 
 type note struct {
@@ -79,15 +99,16 @@ func hold(ctx context.Context, s regions.Share, b *ballot) ([]result, error) {
 	for _, standbys := range []bool{false, true} {
 		for i, c := range b.Claims {
 			g := r.groups[c.Group]
-			isStandby := len(g.Terms) > 0 && g.leader().Replica != c.Replica
-			if isStandby != standbys || g.settles(c.Replica, c.Newest) || isStandby && b.Now-g.heard < b.TimeoutMillis {
+			if g.isStandby(c.Replica) != standbys {
 				continue
 			}
-			if isStandby {
-				results[i].Replaced = g.leader().Replica
+			before := g.election
+			if g.hear(c, b.Now, b.TimeoutMillis) {
+				if changed[c.Group] = true; standbys {
+					results[i].Replaced = before.leader().Replica
+				}
 			}
-			g.election, g.heard = g.granting(c.Replica, c.Newest, b.TimeoutMillis), b.Now
-			r.groups[c.Group], changed[c.Group] = g, true
+			r.groups[c.Group] = g
 		}
 	}
 	for i, c := range b.Claims {
@@ -123,7 +144,7 @@ func (r *register) load(ctx context.Context, s regions.Share, b *ballot) (map[st
 	err := s.ReadSets(ctx, req, func(i int, series *tsdb.Series) {
 		var n note
 		if stored := series.At(0); json.Unmarshal(stored.Blob, &n) == nil && n.Version == formatVersion {
-			found[names[i]] = group{n.election, b.Now, stored.Time}
+			found[names[i]] = group{election: n.election, heard: b.Now, noted: stored.Time}
 		} else {
 			damage = fmt.Errorf("the note of %s at %d is not of version %d", req.Sets[i], stored.Time, formatVersion)
 		}

@@ -41,10 +41,10 @@ func newPair(t *testing.T) *pair {
 func millis(second float64) int64 { return origin + int64(1000*second) }
 
 func (p *pair) offer(table *regions.Table, replica string, second float64) string {
-	tenures, err := p.Tenures(p.t.Context(), table, []Claim{{Source{`{cluster="x"}`, replica}, millis(second)}})
+	tenures, err := p.Tenures(p.t.Context(), table, []Claim{{Source{`{cluster="x"}`, replica}, millis(second), millis(second)}})
 	switch {
 	case err != nil:
-		require.ErrorContains(p.t, err, "is ahead of the elected")
+		require.Regexp(p.t, "is ahead of the elected|have a hole", err.Error())
 		return held
 	case tenures[0].Contains(millis(second)):
 		return kept
@@ -81,12 +81,47 @@ func TestSwitch(t *testing.T) {
 	check(1030, "a", 75, kept)
 }
 
+// Halite is down for an hour, in which the leader is restarted and so loses its backlog.
+func TestALeaderWithAHoleWaitsForItsStandby(t *testing.T) {
+	for _, standby := range []string{"comes back", "has died", "never was"} {
+		n, p := ingesttest.Start(t, regions.Options{}), newPair(t)
+		for ; p.second < 600; p.second += 15 {
+			require.Equal(t, kept, p.offer(n.Table, "a", p.second))
+			if standby != "never was" {
+				require.Equal(t, dropped, p.offer(n.Table, "b", p.second))
+			}
+		}
+		n.Restart()
+		check := func(now float64, replica string, second float64, want string) {
+			t.Helper()
+			p.second = now
+			require.Equal(t, want, p.offer(n.Table, replica, second), "the standby "+standby)
+		}
+		switch standby {
+		case "comes back":
+			check(4200, "a", 4200, held)
+			check(4201, "b", 615, held)
+			check(4231, "a", 4200, held)
+			for second := 615.0; second <= 4215; second += 300 {
+				check(4232, "b", second, kept)
+			}
+			check(4233, "a", 4200, dropped)
+		case "has died":
+			check(4200, "a", 4200, held)
+			check(4259, "a", 4200, held)
+			check(4260, "a", 4200, kept)
+		default:
+			check(4200, "a", 4200, kept)
+		}
+	}
+}
+
 func TestALeaderIsNotUnseatedByItsOwnRequest(t *testing.T) {
 	n, p := ingesttest.Start(t, regions.Options{}), newPair(t)
 	require.Equal(t, kept, p.offer(n.Table, "a", 0))
 	p.second = 60
 	tenures, err := p.Tenures(t.Context(), n.Table, []Claim{
-		{Source{`{cluster="x"}`, "b"}, millis(60)}, {Source{`{cluster="x"}`, "a"}, millis(60)}, {Source{`{cluster="y"}`, "b"}, millis(60)},
+		{Source{`{cluster="x"}`, "b"}, 0, millis(60)}, {Source{`{cluster="x"}`, "a"}, 0, millis(60)}, {Source{`{cluster="y"}`, "b"}, 0, millis(60)},
 	})
 	require.NoError(t, err)
 	require.Equal(t, []bool{false, true, true}, []bool{tenures[0].Contains(millis(60)), tenures[1].Contains(millis(60)), tenures[2].Contains(millis(60))})
@@ -106,7 +141,7 @@ func TestATermThatWasNotSyncedIsNotGranted(t *testing.T) {
 	n, p := ingesttest.Start(t, regions.Options{}), newPair(t)
 	n.SyncFails.Store(true)
 	for range 2 {
-		_, err := p.Tenures(t.Context(), n.Table, []Claim{{Source{"{}", "a"}, origin}})
+		_, err := p.Tenures(t.Context(), n.Table, []Claim{{Source{"{}", "a"}, origin, origin}})
 		require.ErrorContains(t, err, "electing a replica")
 	}
 	n.SyncFails.Store(false)

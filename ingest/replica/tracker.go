@@ -25,10 +25,10 @@ const (
 // A Source is one replica of one group.
 type Source struct{ Group, Replica string }
 
-// A Claim says that a source has sent samples up to some time.
+// A Claim says that a source has sent samples from one time to another.
 type Claim struct {
 	Source
-	Newest int64
+	Oldest, Newest int64
 }
 
 // A Tracker follows the elections of any number of tables.
@@ -75,7 +75,8 @@ func (t *Tracker) Tenures(ctx context.Context, table *regions.Table, claims []Cl
 	var open []int
 	for i, c := range claims {
 		c.Newest = min(c.Newest, b.Now) // or one bad timestamp could keep a dead replica elected
-		if e := known.get(c.Group); e.settles(c.Replica, c.Newest) {
+		c.Oldest = min(c.Oldest, c.Newest)
+		if e := known.get(c.Group); e.settles(c.Replica, c.Newest) && e.knowsOf(c, b.TimeoutMillis) {
 			tenures[i] = e.tenureOf(c.Replica)
 		} else {
 			open, b.Claims = append(open, i), append(b.Claims, c)
@@ -100,9 +101,14 @@ func (t *Tracker) Tenures(ctx context.Context, table *regions.Table, claims []Cl
 			t.switches.Inc()
 			t.logger.Info("switched replicas", "table", table.Name(), "group", c.Group, "from", r.Replaced, "to", c.Replica)
 		}
-		if !r.Election.settles(c.Replica, c.Newest) {
+		switch {
+		case r.Election.settles(c.Replica, c.Newest):
+		case r.Election.isStandby(c.Replica):
 			err = fmt.Errorf("replica %.100q of %.300s is ahead of the elected %.100q, and takes over if that stays silent for %v",
 				c.Replica, c.Group, r.Election.leader().Replica, t.timeout)
+		default:
+			err = fmt.Errorf("the samples of the elected replica %.100q of %.300s have a hole, so it waits up to %v for a standby to fill that",
+				c.Replica, c.Group, 2*t.timeout)
 		}
 	}
 	return tenures, err
