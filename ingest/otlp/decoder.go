@@ -12,15 +12,8 @@ import (
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
-// A bucket, the smallest real sample, takes over bytesPerItem on the wire.
-// Holding a large message to that keeps its batch in proportion to its size.
-const (
-	bytesPerItem = 8
-	freeItems    = 1 << 16
-)
-
 var (
-	errTooDense = fmt.Errorf("the message holds more samples or metrics than its size allows: the limit is %d, and one more for every %d bytes", freeItems, bytesPerItem)
+	errTooDense = wire.TooDense("samples or metrics")
 	errTwice    = errors.New("malformed message: a resource, a scope or a metric's data is given twice")
 )
 
@@ -156,7 +149,7 @@ func (d *decoder) spend(f *wire.Fields) {
 // decode reads an ExportMetricsServiceRequest into a new or reset decoder. After
 // an error, none of it may be stored.
 func (d *decoder) decode(message []byte) error {
-	d.room = freeItems + len(message)/bytesPerItem
+	d.room = wire.MaxItems(message)
 	for _, o := range []*output{&d.plain, &d.deltas} {
 		o.Labels, o.OnRefused = o, o.noteRefused
 	}

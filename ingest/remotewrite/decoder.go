@@ -31,14 +31,7 @@ type seeds [2]uint64
 
 func newSeeds() seeds { return seeds{rand.Uint64(), rand.Uint64()} }
 
-// A sample with a real time takes over bytesPerItem on the wire. Holding a
-// large message to that density keeps its batch in proportion to its size.
-const (
-	bytesPerItem = 8
-	freeItems    = 1 << 16
-)
-
-var errTooDense = fmt.Errorf("the message holds more samples, series or symbols than its size allows: the limit is %d, and one more for every %d bytes", freeItems, bytesPerItem)
+var errTooDense = wire.TooDense("samples, series or symbols")
 
 // A decoder turns one message at a time into a batch, for which it is also the
 // source of labels. It points into the message until it is reset.
@@ -84,7 +77,7 @@ func (d *decoder) bytesAt(e extent) []byte { return d.message[e.from:e.to] }
 
 // decode fills the batch of a new or reset decoder. After an error, none of it may be stored.
 func (d *decoder) decode(message []byte, v version) error {
-	d.message, d.version, d.maxItems = message, v, freeItems+len(message)/bytesPerItem
+	d.message, d.version, d.maxItems = message, v, wire.MaxItems(message)
 	d.batch.Labels = d
 	if v == v1 {
 		return d.requestV1()
