@@ -56,6 +56,7 @@ func TestImportReportsBadLines(t *testing.T) {
 	s.Call("POST /api/v1/import?metric=p&label=a=b", []byte("time,value\n1700000000,1\n1700000001,x\n")).Is(400, `"samples":1`, `"line":3`)
 	s.Query(`p{a="b"}`, 1700000002).Is(200, `"1"`)
 	s.Call("POST /api/v1/import?time_unit=days", nil).Is(400, "not one of")
+	s.Call("POST /api/v1/import?timezone=Europe/Berlin", []byte("time,m\n2023-11-14,1\n")).Is(400, "timezone", "time_zone")
 	s.fails(exitFailure, "halite table create", "import", good, "--table", "absent")
 	s.fails(exitFailure, "no such file", "import", good, "absent.csv")
 	s.fails(exitFailure, "starts with http://", "import", strings.TrimPrefix(s.URL, "http://"))

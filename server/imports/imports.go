@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -150,6 +151,10 @@ func (h *Handler) store(ctx context.Context, table *regions.Table, parcel []byte
 	}, backoff.WithMaxElapsedTime(patience))
 }
 
+var parameters = []string{
+	"format", "time_unit", "time", "label", "metric", "time_column", "value_columns", "label_columns", "time_zone", "date_order", "decimal",
+}
+
 func parseOptions(r *http.Request) (opts textfile.Options, loading bulk.Options, _ error) {
 	form, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
@@ -157,6 +162,12 @@ func parseOptions(r *http.Request) (opts textfile.Options, loading bulk.Options,
 	}
 	if strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/") {
 		return opts, loading, errors.New("the body must be the file itself, not a form: with curl, use --data-binary @FILE or -T FILE -X POST")
+	}
+	// A misspelt time zone or label would store wrong data without a word.
+	for name := range form {
+		if !slices.Contains(parameters, name) {
+			return opts, loading, fmt.Errorf("the parameter %.40q is not one of %s", name, strings.Join(parameters, ", "))
+		}
 	}
 	list := func(name string) []string {
 		return strings.FieldsFunc(strings.Join(form[name], ","), func(r rune) bool { return r == ',' })
