@@ -40,6 +40,9 @@ func (c *getCommand) Run(ctx context.Context, console console) error {
 	if err != nil {
 		return fmt.Errorf(`get takes one series, as in up{job="api"} or {"sys.cpu", host="a"}; "halite scan" takes a selector: %w`, err)
 	}
+	if name, isRepeated := labels.HasDuplicateLabelNames(); isRepeated {
+		return fmt.Errorf("the label %s is given twice", name)
+	}
 	get := client.Get{Labels: labels.Map(), Family: client.Family(c.Family), Versions: int(c.Versions), All: c.rangeFlags != rangeFlags{}}
 	if get.From, get.To, err = c.bounds(); err != nil {
 		return err

@@ -142,6 +142,11 @@ func (v *valueTest) UnmarshalText(text []byte) (err error) {
 	if parts == nil || err != nil {
 		return fmt.Errorf("%q is not a test of a value: write one of < <= == != >= > and a number, as in '>=0.5'", text)
 	}
+	if whole, err := strconv.ParseInt(parts[2], 10, 64); err == nil {
+		if nearest := strconv.FormatFloat(v.Value, 'f', 0, 64); whole != 0 && nearest != strconv.FormatInt(whole, 10) {
+			return fmt.Errorf("values are compared with a float, so %d would be rounded to %s: give that, or a range around it", whole, nearest)
+		}
+	}
 	if v.Op == "" || v.Op == "=" {
 		v.Op = "=="
 	}

@@ -44,5 +44,7 @@ func TestGetScanAndCount(t *testing.T) {
 	s.fails(exitFailure, "no region 99", "scan", "--region", "99")
 	s.fails(exitFailure, "halite table create", "count", "--table", "absent")
 	s.fails(exitUsage, "not a test of a value", "count", "--value", "big")
+	s.fails(exitUsage, "would be rounded to 9007199254740992", "count", "--value", "==9007199254740993")
+	s.fails(exitFailure, "a is given twice", "get", `m{a="1", a="2"}`)
 	s.fails(exitUsage, "not a row key", "count", "--stop-key", "00")
 }

@@ -671,7 +671,8 @@ type PutResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many cells were stored.
 	Written uint32 `protobuf:"varint,1,opt,name=written,proto3" json:"written,omitempty"`
-	// The first 100 series that were refused for their own content.
+	// The first 100 series that were refused. In gRPC only the first 2 KiB of
+	// reasons are given, as many clients take no more than 8 KiB of trailers.
 	Refusals []*PutResponse_Refusal `protobuf:"bytes,2,rep,name=refusals,proto3" json:"refusals,omitempty"`
 	// Another server holds some of the series, so the caller's regions may be out of date.
 	Forwarded     bool `protobuf:"varint,3,opt,name=forwarded,proto3" json:"forwarded,omitempty"`

@@ -139,7 +139,9 @@ func parseSelector(account *control.Query, text string) (tsdb.Matchers, error) {
 		return nil, fmt.Errorf("parsing the selector and its regular expressions: %w", err)
 	}
 	matchers, err := parser.NewParser(parser.Options{}).ParseMetricSelector(text)
-	if err != nil {
+	if metric, _, _ := strings.Cut(text, "{"); err != nil && strings.ContainsAny(metric, "./-") {
+		return nil, invalidf(`the selector: %w; such a metric goes inside the braces, as in {%.100q}`, err, metric)
+	} else if err != nil {
 		return nil, invalidf("the selector: %w", err)
 	}
 	return matchers, nil

@@ -140,6 +140,38 @@ func TestPutIsAtomicPerSeries(t *testing.T) {
 	check(`{"cells":{"times":[1],"values":[1]}}`, "no labels")
 	check(`{"labels":{"":"x"},"cells":{"times":[1],"values":[1]}}`, "empty name")
 	check(`{"labels":{"__name__":"__metadata__"},"family":"NOTES","cells":{"times":[1],"texts":["x"]}}`, "Halite's own")
+	check(cells(`{"times":[1],"values":[0],"kinds":["FLOAT"],"ints":[5]}`), "kind FLOAT cannot hold what it has in cells.ints")
+	check(`{"labels":{"a":"b"},"family":"NOTES","cells":{"times":[1772366400000000],"texts":["x"]}}`, "in milliseconds")
+}
+
+func TestPutNamesTheSeriesThatALimitRefuses(t *testing.T) {
+	a := start(t)
+	a.Call("POST /api/v1/admin/tables/small", []byte(`{"limits":{"activeSeries":1}}`)).Is(204)
+	series := func(metric, times string) string {
+		return `{"labels":{"__name__":"` + metric + `"},"cells":{"times":` + times + `,"values":[1]}}`
+	}
+	put := func(all ...string) servertest.Reply {
+		return a.Table("small").Call("POST /api/v1/rows/put", []byte(`{"series":[`+strings.Join(all, ",")+`]}`))
+	}
+	put(series("known", "[1]")).Is(200)
+	put(series("bad", "[]"), series("known", "[2]"), series("new", "[1]")).
+		Is(400, "2 of 3 series were refused", `"series":0`, `"series":2`, "limit of 1 active series", `"written":1`)
+}
+
+// Most gRPC libraries take 8 KiB of trailers, and give their own error for more.
+func TestRefusalsFitInTrailers(t *testing.T) {
+	conn, err := grpc.NewClient(strings.TrimPrefix(start(t).URL, "http://"), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithMaxHeaderListSize(8<<10))
+	require.NoError(t, err)
+	defer conn.Close()
+	req, ahead := new(rowsv1.PutRequest), time.Now().Add(2*time.Hour).UnixMilli()
+	for i := range 500 {
+		req.Series = append(req.Series, &rowsv1.Series{Labels: map[string]string{"n": fmt.Sprintf("%0300d", i)}, Cells: &rowsv1.Cells{Times: []int64{ahead}, Ints: []int64{1}}})
+	}
+	_, err = rowsv1.NewRowsClient(conn).Put(t.Context(), req)
+	require.ErrorContains(t, err, "500 of 500 series were refused")
+	refusals := status.Convert(err).Details()[0].(*rowsv1.PutResponse).Refusals
+	require.Len(t, refusals, 100)
+	require.Contains(t, refusals[1].Reason, "over 1 hour ahead")
 }
 
 func TestBadRequests(t *testing.T) {
@@ -151,6 +183,7 @@ func TestBadRequests(t *testing.T) {
 	}
 	check("scan", `{"pageKey":"AAAA"}`, "page key is not one")
 	check("scan", `{"filter":{"selector":"m{"}}`, "the selector")
+	check("scan", `{"filter":{"selector":"sys.cpu{host=\"a\"}"}}`, `as in {\"sys.cpu\"}`)
 	check("scan", `{"filter":{"startKey":"12"}}`, "not a row key")
 	check("scan", `{"filter":{"salts":"3"}}`, "not the salts of a region")
 	check("scan", `{"filter":{"families":[7]}}`, "family 7")

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/prometheus/prometheus/model/value"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/halitedb/halite/client/rowsv1"
 	"github.com/halitedb/halite/tsdb/labelset"
@@ -54,10 +55,28 @@ func kindOf(c *rowsv1.Cells, i int, family rowsv1.Family) rowsv1.Kind {
 	return rowsv1.Kind_HISTOGRAM
 }
 
+// strayColumn names a column in which a cell has something that its kind would lose.
+func strayColumn(c *rowsv1.Cells, i int, kind rowsv1.Kind) string {
+	switch {
+	case len(c.Ints) > 0 && kind != rowsv1.Kind_INT && c.Ints[i] != 0:
+		return "ints"
+	case len(c.Texts) > 0 && kind != rowsv1.Kind_NOTE && c.Texts[i] != "":
+		return "texts"
+	case len(c.Exemplars) > 0 && kind != rowsv1.Kind_EXEMPLAR && len(c.Exemplars[i].GetLabels()) > 0:
+		return "exemplars"
+	case len(c.Histograms) > 0 && kind != rowsv1.Kind_HISTOGRAM && kind != rowsv1.Kind_FLOAT_HISTOGRAM && proto.Size(c.Histograms[i]) > 0:
+		return "histograms"
+	}
+	return ""
+}
+
 func decodeCell(c *rowsv1.Cells, i int, family rowsv1.Family) (s sample.Sample, err error) {
 	kind := kindOf(c, i, family)
 	if kind.Family() != family {
 		return s, fmt.Errorf("a cell of kind %s belongs in family %s, not %s", kind, kind.Family(), family)
+	}
+	if column := strayColumn(c, i, kind); column != "" {
+		return s, fmt.Errorf("a cell of kind %s cannot hold what it has in cells.%s: set its kind", kind, column)
 	}
 	lacks := func(column string) error { return fmt.Errorf("a cell of kind %s needs cells.%s", kind, column) }
 	s.Time = c.Times[i]
@@ -90,6 +109,8 @@ func decodeCell(c *rowsv1.Cells, i int, family rowsv1.Family) (s sample.Sample, 
 		}
 		if s.Kind, s.Value, s.Blob = sample.Bytes, 0, []byte(c.Texts[i]); len(s.Blob) > maxNoteBytes {
 			err = fmt.Errorf("a note of %d bytes, over the limit of %d", len(s.Blob), maxNoteBytes)
+		} else if s.Time >= sample.Timeless { // it could never be deleted
+			err = fmt.Errorf("a note at %d, in the year 9000 or later: give its time in milliseconds", s.Time)
 		}
 	default:
 		err = fmt.Errorf("kind %d is unknown", kind)

@@ -83,15 +83,13 @@ func parseRequest(r *http.Request, body []byte, into proto.Message) error {
 }
 
 func fail(w http.ResponseWriter, err error) {
-	s := statusOf(err)
-	for _, detail := range s.Details() {
-		if put, ok := detail.(*rowsv1.PutResponse); ok {
-			setJSONHeaders(w)
-			w.WriteHeader(http.StatusBadRequest)
-			_ = json.NewEncoder(w).Encode(reply.Envelope[any]{Status: "error", ErrorType: "bad_data", Error: s.Message(), Data: putData(put)})
-			return
-		}
+	if refused, ok := errors.AsType[*putError](err); ok {
+		setJSONHeaders(w)
+		w.WriteHeader(http.StatusBadRequest)
+		_ = json.NewEncoder(w).Encode(reply.Envelope[any]{Status: "error", ErrorType: "bad_data", Error: refused.message, Data: putData(refused.reply)})
+		return
 	}
+	s := statusOf(err)
 	reply.Error(w, cmp.Or(httpStatuses[s.Code()], http.StatusInternalServerError), errors.New(s.Message()))
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/halitedb/halite/client/rowsv1"
 	"github.com/halitedb/halite/query/rows"
@@ -17,13 +18,19 @@ import (
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
-const maxRefusals = 100
+const (
+	maxRefusals = 100
+	// trailerReasonBytes keeps a status within the 8 KiB of trailers that most gRPC clients take.
+	trailerReasonBytes = 2 << 10
+)
 
 // A putter is the memory of one Put.
 type putter struct {
 	batch   regions.Batch
 	samples []sample.Sample
-	salts   []rowkey.Salt
+	salts   []rowkey.Salt // of each entry of the batch
+	places  []uint32      // of each entry, in the request
+	limited []int         // entries that the write has refused
 }
 
 var putters = sync.Pool{New: func() any { return new(putter) }}
@@ -33,19 +40,23 @@ func (c call) put(ctx context.Context, req *rowsv1.PutRequest) (*rowsv1.PutRespo
 	p := putters.Get().(*putter)
 	defer putters.Put(p)
 	p.batch.Reset()
-	p.salts = p.salts[:0]
+	p.salts, p.places, p.limited = p.salts[:0], p.places[:0], p.limited[:0]
+	p.batch.OnRefused = func(entry int) { p.limited = append(p.limited, entry) }
 
 	reply, check, refused := new(rowsv1.PutResponse), c.Table.SeriesCheck(), 0
-	for i, series := range req.Series {
-		err := p.add(series, check)
-		if errors.Is(err, regions.ErrUnavailable) {
-			return nil, err
-		}
-		if err == nil {
-			continue
-		}
+	refuse := func(place uint32, err error) {
 		if refused++; refused <= maxRefusals {
-			reply.Refusals = append(reply.Refusals, &rowsv1.PutResponse_Refusal{Series: uint32(i), Reason: status.Convert(err).Message()})
+			reply.Refusals = append(reply.Refusals, &rowsv1.PutResponse_Refusal{Series: place, Reason: err.Error()})
+		}
+	}
+	for i, series := range req.Series {
+		switch err := p.add(series, check); {
+		case err == nil:
+			p.places = append(p.places, uint32(i))
+		case errors.Is(err, regions.ErrUnavailable):
+			return nil, err
+		default:
+			refuse(uint32(i), err)
 		}
 	}
 	written, err := c.sink.Write(ctx, c.Table, &p.batch)
@@ -53,22 +64,48 @@ func (c call) put(ctx context.Context, req *rowsv1.PutRequest) (*rowsv1.PutRespo
 		return nil, err
 	}
 	reply.Written, reply.Forwarded = uint32(p.batch.Samples.Len()-written.Refused), isAnyElsewhere(c.Table.Locations(), p.salts)
-
-	var message string
-	switch {
-	case refused > 0:
-		first := reply.Refusals[0]
-		message = fmt.Sprintf("%d of %d series were refused, and %d cells stored; series %d: %s", refused, len(req.Series), reply.Written, first.Series, first.Reason)
-	case written.Refused > 0:
-		message = fmt.Sprintf("%d cells were refused, and %d stored: %v", written.Refused, reply.Written, written.Cause)
-	default:
+	if written.Refused > 0 {
+		slices.Sort(p.limited)
+		limited, cause := slices.Compact(p.limited), written.Cause
+		if len(limited) > 1 { // a write gives only one cause
+			cause = fmt.Errorf("the table refused %d series, one of them because: %w", len(limited), cause)
+		}
+		for _, entry := range limited {
+			refuse(p.places[entry], cause)
+		}
+	}
+	if refused == 0 && written.Refused == 0 {
 		return reply, nil
 	}
-	refusal, err := status.New(codes.InvalidArgument, message).WithDetails(reply)
-	if err != nil {
-		return nil, err
+	message := fmt.Sprintf("%d cells were refused, and %d stored: %v", written.Refused, reply.Written, written.Cause)
+	if refused > 0 {
+		first := reply.Refusals[0]
+		message = fmt.Sprintf("%d of %d series were refused, and %d cells stored; series %d: %s", refused, len(req.Series), reply.Written, first.Series, first.Reason)
 	}
-	return nil, refusal.Err()
+	return nil, &putError{message, reply}
+}
+
+// A putError says that some series were refused, and the others stored.
+type putError struct {
+	message string
+	reply   *rowsv1.PutResponse
+}
+
+func (e *putError) Error() string { return e.message }
+
+// GRPCStatus has the reply as its detail, with as many reasons as fit.
+func (e *putError) GRPCStatus() *status.Status {
+	reply, room := proto.CloneOf(e.reply), trailerReasonBytes
+	for _, r := range reply.Refusals {
+		if room -= len(r.Reason); room < 0 {
+			r.Reason = ""
+		}
+	}
+	refusal, err := status.New(codes.InvalidArgument, e.message).WithDetails(reply)
+	if err != nil {
+		return status.Convert(err)
+	}
+	return refusal
 }
 
 func (p *putter) add(series *rowsv1.Series, check *regions.SeriesCheck) error {
