@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/halitedb/halite/client/rowsv1"
 	"github.com/halitedb/halite/rowkey"
 )
@@ -81,7 +83,7 @@ const (
 	KindNote           = rowsv1.Kind_NOTE            // Text
 )
 
-// A Cell is the value of a series at one time.
+// A Cell is the value of a series at one time. It is refused if it has a field that its Kind does not use.
 type Cell struct {
 	Time      time.Time // kept to the millisecond
 	Kind      Kind
@@ -101,6 +103,18 @@ func Int(t time.Time, v int64) Cell { return Cell{Time: t, Kind: KindInt, Int: v
 
 // Note returns a cell of the family Notes.
 func Note(t time.Time, text string) Cell { return Cell{Time: t, Kind: KindNote, Text: text} }
+
+// cloneCells returns a copy that shares no memory with cells.
+func cloneCells(cells []Cell) []Cell {
+	cells = slices.Clone(cells)
+	for i := range cells {
+		c := &cells[i]
+		if c.Exemplar = maps.Clone(c.Exemplar); c.Histogram != nil {
+			c.Histogram = proto.CloneOf(c.Histogram)
+		}
+	}
+	return cells
+}
 
 // Cells are a row's cells, as columns. Rows may share them, so do not change them.
 type Cells struct {
@@ -159,7 +173,8 @@ func at[T any](column []T, i int) (v T) {
 	return v
 }
 
-// encodeCells leaves out the columns that no cell uses.
+// encodeCells leaves out the columns that no cell uses. It sends even a field that
+// is not of a cell's kind, so that the server refuses what would be lost.
 func encodeCells(cells []Cell) *rowsv1.Cells {
 	n := len(cells)
 	wire := &rowsv1.Cells{Times: make([]int64, n), Values: make([]float64, n)}
@@ -169,17 +184,20 @@ func encodeCells(cells []Cell) *rowsv1.Cells {
 		if !c.Start.IsZero() {
 			set(&wire.Starts, n, i, c.Start.UnixMilli())
 		}
-		if c.Kind != KindFloat {
+		hasInt, hasExemplar, hasText := c.Kind == KindInt || c.Int != 0, len(c.Exemplar) > 0, c.Kind == KindNote || c.Text != ""
+		if c.Kind != KindFloat || hasInt || hasExemplar || hasText || c.Histogram != nil {
 			set(&wire.Kinds, n, i, c.Kind)
 		}
-		switch {
-		case c.Kind == KindInt:
+		if hasInt {
 			set(&wire.Ints, n, i, c.Int)
-		case c.Kind == KindExemplar:
-			set(&wire.Exemplars, n, i, &rowsv1.Exemplar{Labels: maps.Clone(c.Exemplar)})
-		case c.Kind == KindNote:
+		}
+		if hasExemplar {
+			set(&wire.Exemplars, n, i, &rowsv1.Exemplar{Labels: c.Exemplar})
+		}
+		if hasText {
 			set(&wire.Texts, n, i, c.Text)
-		case c.Histogram != nil:
+		}
+		if c.Histogram != nil {
 			set(&wire.Histograms, n, i, c.Histogram)
 		}
 	}

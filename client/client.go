@@ -16,6 +16,7 @@ import (
 	reconnect "google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 
 	"github.com/halitedb/halite/client/rowsv1"
@@ -26,6 +27,10 @@ const (
 	firstPause       = 25 * time.Millisecond
 	longestPause     = 2 * time.Second
 	connectTimeout   = 3 * time.Second
+	// A server that has frozen, or lost its power or network, closes no connection.
+	// A call that hears nothing for pingAfter, and no answer to a ping, moves on.
+	pingAfter   = 10 * time.Second // the least that gRPC allows
+	pingTimeout = 5 * time.Second
 	// windowBytes lets a server send a few messages of a scan ahead of their reader.
 	windowBytes = 4 << 20
 )
@@ -58,6 +63,7 @@ func New(addresses []string, options ...Option) (*Client, error) {
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithPerRPCCredentials(c.settings.headers),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: pauses, MinConnectTimeout: connectTimeout}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout}),
 		grpc.WithStaticStreamWindowSize(windowBytes), grpc.WithStaticConnWindowSize(4 * windowBytes),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)), // a row is never cut
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os/exec"
 	"slices"
 	"strings"
@@ -174,4 +175,48 @@ func TestScanAgreesWithGet(t *testing.T) {
 	}
 	require.Equal(t, len(all), rows)
 	require.Greater(t, pages, 1)
+}
+
+func TestWriterCopiesAllOfACell(t *testing.T) {
+	c := connect(t, startServer(t))
+	w := c.NewWriter(t.Context(), client.WriterOptions{Interval: time.Hour})
+	histogram, trace := &rowsv1.Histogram{Count: 1, ZeroCount: 1}, client.Labels{"trace": "first"}
+	require.NoError(t, w.Add(host(1), client.Cell{Time: second(1), Kind: client.KindHistogram, Histogram: histogram}))
+	require.NoError(t, w.Add(host(1), client.Cell{Time: second(1), Kind: client.KindExemplar, Exemplar: trace}))
+	histogram.Count, histogram.ZeroCount, trace["trace"] = 2, 2, "second"
+	require.NoError(t, w.Close())
+
+	cell, err := c.Latest(t.Context(), host(1))
+	require.NoError(t, err)
+	require.EqualValues(t, 1, cell.Histogram.Count)
+	rows, err := c.Get(t.Context(), client.Get{Labels: host(1), Family: client.Exemplars})
+	require.NoError(t, err)
+	require.Equal(t, "first", rows[0].Cells.At(0).Exemplar["trace"])
+}
+
+func TestACellWithoutItsKindIsRefused(t *testing.T) {
+	c := connect(t, startServer(t))
+	for column, cell := range map[string]client.Cell{
+		"ints": {Int: 5}, "texts": {Text: "x"}, "exemplars": {Exemplar: client.Labels{"trace": "x"}},
+		"histograms": {Histogram: &rowsv1.Histogram{Count: 1, ZeroCount: 1}},
+	} {
+		cell.Time = second(2)
+		err := c.Put(t.Context(), client.Series{Labels: host(1), Cells: []client.Cell{client.Float(second(1), 1), cell}})
+		require.ErrorContains(t, err, "cell 1: a cell of kind FLOAT cannot hold what it has in cells."+column)
+	}
+	_, err := c.Latest(t.Context(), host(1))
+	require.ErrorIs(t, err, client.ErrNotFound)
+}
+
+func TestMutualTLS(t *testing.T) {
+	ca := servertest.NewAuthority(t)
+	own := ca.Issue("127.0.0.1")
+	s, _ := servertest.Launch(t, server.Options{TLS: server.TLSOptions{CertFile: own.CertFile, KeyFile: own.KeyFile, CAFile: ca.File, RequireClientCert: true}})
+	trusted := ca.Config(ca.Issue("writer"))
+	s.Over(trusted).AwaitReadiness(http.StatusOK)
+	_, address, _ := strings.Cut(s.URL, "//")
+
+	require.NoError(t, put(t, connect(t, []string{address}, client.WithTLS(trusted)), 1))
+	require.ErrorContains(t, put(t, connect(t, []string{address}, client.WithTLS(nil), client.WithRetryTime(0)), 1), "unknown authority")
+	require.Error(t, put(t, connect(t, []string{address}, client.WithTLS(ca.Config()), client.WithRetryTime(0)), 1))
 }

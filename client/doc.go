@@ -9,7 +9,8 @@
 //
 // A call that fails for a passing reason is tried again, on the next server if
 // there are several, for up to 30 seconds or until its context ends. That is safe:
-// sending a cell again changes nothing, and a scan resumes after its last row.
+// sending a cell again changes nothing, and a scan resumes after its last row. A
+// server that falls silent counts as failed after 15 seconds.
 // Delete tries each server only once, as a late one would hide what was written meanwhile.
 //
 // Errors from the server are gRPC statuses: see status.Code.

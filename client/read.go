@@ -77,6 +77,7 @@ type Filter struct {
 }
 
 // A Comparison passes the floats, integers and exemplars whose value stands so to Value.
+// An integer is compared exactly, but Value cannot be every integer past 2^53.
 type Comparison struct {
 	Op    string // one of < <= == != >= >
 	Value float64

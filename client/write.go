@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -32,7 +33,7 @@ type Refusal struct {
 
 // A RefusedError says that some series were refused, and all others stored.
 type RefusedError struct {
-	// Refusals has up to 100 for each request. Those for a limit of the server's have no Labels.
+	// Refusals has up to 100 for each request, so more series may have been refused.
 	Refusals []Refusal
 }
 
@@ -40,7 +41,7 @@ func (e *RefusedError) Error() string {
 	first := e.Refusals[0]
 	text := fmt.Sprintf("halite: refused %.300s: %s", first.Labels, first.Reason)
 	if len(e.Refusals) > 1 {
-		text += fmt.Sprintf(" (and %d more)", len(e.Refusals)-1)
+		text += fmt.Sprintf(" (and at least %d more)", len(e.Refusals)-1)
 	}
 	return text
 }
@@ -160,7 +161,8 @@ func (s *shipment) noteRefusals(req *rowsv1.PutRequest, err error) *rowsv1.PutRe
 			continue
 		}
 		for _, r := range reply.Refusals {
-			s.refusals = append(s.refusals, Refusal{req.Series[min(int(r.Series), len(req.Series)-1)].Labels, r.Reason})
+			reason := cmp.Or(r.Reason, "the reply had room only for the reasons of earlier series")
+			s.refusals = append(s.refusals, Refusal{req.Series[min(int(r.Series), len(req.Series)-1)].Labels, reason})
 		}
 		if len(reply.Refusals) == 0 {
 			s.refusals = append(s.refusals, Refusal{Reason: failure.Message()})

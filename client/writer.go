@@ -55,7 +55,7 @@ func (w *Writer) Add(labels Labels, cells ...Cell) error {
 			w.send()
 		})
 	}
-	w.series = append(w.series, Series{maps.Clone(labels), append([]Cell(nil), cells...)})
+	w.series = append(w.series, Series{maps.Clone(labels), cloneCells(cells)})
 	if w.cells += len(cells); w.cells >= w.opts.Cells {
 		w.send()
 	}
