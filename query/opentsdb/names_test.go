@@ -142,3 +142,25 @@ func TestAnnotations(t *testing.T) {
 	require.NotContains(t, d.get(queryPath("sum:m", 0, 300)+"&global_annotations").Is(http.StatusOK).Body, "nnotations")
 	d.get("/api/annotation?start_time=4000000000").Is(http.StatusOK, "planned")
 }
+
+func TestAQueryReadsOnlyTheAnnotationsOfItsMetrics(t *testing.T) {
+	d := start(t)
+	d.Call("POST /api/v1/admin/tables/small", []byte(`{"limits":{"queryMemoryBytes":4194304}}`)).Is(http.StatusNoContent)
+	d = tsd{d.Table("small")}.put("noted", "host=a 0:1").put("m", "host=a 0:1")
+	d.get("/api/query/last?timeseries=noted").Is(http.StatusOK, "000001000001000001")
+	for i := range 100 {
+		d.post("/api/annotation", fmt.Sprintf(`{"tsuid":%q,"startTime":%d,"notes":"%050000d"}`, []string{"", "000001000001000001"}[i%2], epoch+i, i)).Is(http.StatusOK)
+	}
+	d.gives("sum:m", "0:1")
+	d.query("sum:noted", 0, 1).Is(http.StatusOK, `"annotations":[{`)
+}
+
+func TestBulkEditsMergeWithWhatIsStored(t *testing.T) {
+	d := start(t)
+	d.post("/api/annotation/bulk", `[{"startTime":1,"notes":"a"},{"startTime":2,"notes":"b"},{"startTime":3,"notes":"c"}]`).Is(http.StatusOK)
+	d.post("/api/annotation/bulk", `[{"startTime":3,"description":"C"},{"startTime":1,"endTime":9},{"startTime":1,"description":"A"}]`).Is(http.StatusOK)
+	d.isJSON(d.get("/api/annotations?start_time=1"), `[
+		{"startTime":1,"endTime":9,"description":"A","notes":"a","custom":null},
+		{"startTime":2,"endTime":0,"description":"","notes":"b","custom":null},
+		{"startTime":3,"endTime":0,"description":"C","notes":"c","custom":null}]`)
+}

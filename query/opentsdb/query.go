@@ -71,7 +71,7 @@ func (c *call) replyWith(r *request, within sample.Range, results []result) (_ r
 		err = c.addTSUIDs(results)
 	}
 	if err == nil && !r.NoAnnotations && len(results) > 0 {
-		listing.global, err = c.addAnnotations(results, within)
+		listing.global, err = c.addAnnotations(results, notes.MetricScope{Range: within, Global: bool(r.GlobalAnnotations)})
 	}
 	listing.took = c.api.Now().Sub(c.now)
 	return reply{stream: listing.encode}, err
@@ -91,9 +91,14 @@ func (c *call) addTSUIDs(results []result) error {
 	return err
 }
 
-// addAnnotations gives each result those of its series, and returns the global ones.
-func (c *call) addAnnotations(results []result, within sample.Range) (global []notes.Annotation, _ error) {
-	all, err := notes.Scope{Range: within}.Annotations(c.ctx, c.table)
+// addAnnotations gives each result those of its series, and returns the global ones of a scope.
+func (c *call) addAnnotations(results []result, scope notes.MetricScope) (global []notes.Annotation, _ error) {
+	for i := range results {
+		if i == 0 || results[i].job != results[i-1].job {
+			scope.Metrics = append(scope.Metrics, results[i].job.metric)
+		}
+	}
+	all, err := scope.Annotations(c.ctx, c.table)
 	var local []notes.Annotation
 	var tsuids []notes.TSUID
 	for _, a := range all {

@@ -61,7 +61,7 @@ func (l *resultList) encodeResult(e *promjson.Encoder, r *result) (points int) {
 	if len(r.annotations) > 0 {
 		encodeField(e, "annotations", r.annotations)
 	}
-	if l.GlobalAnnotations && len(l.global) > 0 {
+	if len(l.global) > 0 {
 		encodeField(e, "globalAnnotations", l.global)
 	}
 	w := pointWriter{points: &r.Points, arrays: l.arrays, millis: bool(l.MsResolution)}

@@ -41,7 +41,7 @@ func Millis(time int64) int64 {
 // A Scope is the annotations that start in a range.
 type Scope struct {
 	Range sample.Range
-	// TSUIDs, if there are any, narrow it to those. The empty one stands for the global annotations.
+	// TSUIDs are those of its series. The empty one stands for the global annotations.
 	TSUIDs []TSUID
 }
 
@@ -50,26 +50,33 @@ func ScopeOf(a *Annotation) Scope {
 	return Scope{sample.Range{Min: Millis(a.StartTime), Max: Millis(a.StartTime)}, []TSUID{a.TSUID}}
 }
 
+// selectorOf chooses the annotations whose TSUID, which is empty for a global one, matches.
+func selectorOf(how labels.MatchType, tsuid string) tsdb.Matchers {
+	return tsdb.Matchers{labels.MustNewMatcher(labels.MatchEqual, model.MetricNameLabel, annotationSeries), labels.MustNewMatcher(how, model.BucketLabel, tsuid)}
+}
+
 func (s *Scope) selectors() (selectors []tsdb.Matchers) {
-	name := labels.MustNewMatcher(labels.MatchEqual, model.MetricNameLabel, annotationSeries)
-	if len(s.TSUIDs) == 0 {
-		return []tsdb.Matchers{{name}}
-	}
 	for _, tsuid := range slices.Compact(slices.Sorted(slices.Values(s.TSUIDs))) {
-		selectors = append(selectors, tsdb.Matchers{name, labels.MustNewMatcher(labels.MatchEqual, model.BucketLabel, string(tsuid))})
+		selectors = append(selectors, selectorOf(labels.MatchEqual, string(tsuid)))
 	}
 	return selectors
 }
 
-func readAnnotations(ctx context.Context, s regions.Share, scope *Scope) (found []Annotation, _ error) {
+func decodeAnnotation(ctx context.Context, note sample.Sample) (a Annotation, _ error) {
 	const bytesEach = 256
-	for _, selector := range scope.selectors() {
-		err := read(ctx, s, selector, scope.Range, func(note sample.Sample) error {
-			found = append(found, Annotation{})
-			if err := control.FromContext(ctx).Reserve(bytesEach + 2*int64(len(note.Blob))); err != nil {
-				return err
-			}
-			return json.Unmarshal(note.Blob, &found[len(found)-1])
+	if err := control.FromContext(ctx).Reserve(bytesEach + 2*int64(len(note.Blob))); err != nil {
+		return a, err
+	}
+	err := json.Unmarshal(note.Blob, &a)
+	return a, err
+}
+
+func readAnnotations(ctx context.Context, s regions.Share, selectors []tsdb.Matchers, within sample.Range) (found []Annotation, _ error) {
+	for _, selector := range selectors {
+		err := read(ctx, s, selector, within, func(note sample.Sample) error {
+			a, err := decodeAnnotation(ctx, note)
+			found = append(found, a)
+			return err
 		})
 		if err != nil {
 			return nil, err
@@ -81,11 +88,53 @@ func readAnnotations(ctx context.Context, s regions.Share, scope *Scope) (found 
 	return found, nil
 }
 
-var annotationReader = newProcedure("opentsdb.annotations", readAnnotations)
+var annotationReader = newProcedure("opentsdb.annotations", func(ctx context.Context, s regions.Share, scope *Scope) ([]Annotation, error) {
+	return readAnnotations(ctx, s, scope.selectors(), scope.Range)
+})
 
 // Annotations returns those of a scope, in order of start.
 func (s Scope) Annotations(ctx context.Context, table *regions.Table) ([]Annotation, error) {
 	return annotationReader.call(ctx, table, s)
+}
+
+// A MetricScope is the annotations that start in a range, on any series of some metrics.
+type MetricScope struct {
+	Range   sample.Range
+	Metrics []string
+	Global  bool // adds the global ones
+}
+
+var metricAnnotationReader = newProcedure("opentsdb.metricAnnotations", func(ctx context.Context, s regions.Share, scope *MetricScope) ([]Annotation, error) {
+	var selectors []tsdb.Matchers
+	if scope.Global {
+		selectors = append(selectors, selectorOf(labels.MatchEqual, ""))
+	}
+	// Most tables have none on series, and their queries need not wait for the dictionary.
+	selections, err := s.Select(ctx, tsdb.Request{Family: sample.Notes, Matchers: selectorOf(labels.MatchNotEqual, ""), Range: scope.Range})
+	annotated := 0
+	for _, selection := range selections {
+		annotated += selection.Len()
+		selection.Close()
+	}
+	if err == nil && annotated > 0 {
+		err = useDictionary(ctx, s, func(d *dictionary) error {
+			for _, metric := range slices.Compact(slices.Sorted(slices.Values(scope.Metrics))) {
+				if uid := d.find(Name{Metric, metric}); uid != 0 {
+					selectors = append(selectors, selectorOf(labels.MatchRegexp, uid.String()+".*"))
+				}
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return readAnnotations(ctx, s, selectors, scope.Range)
+})
+
+// Annotations returns those of a scope, in order of start.
+func (s MetricScope) Annotations(ctx context.Context, table *regions.Table) ([]Annotation, error) {
+	return metricAnnotationReader.call(ctx, table, s)
 }
 
 // Delete removes the annotations of a scope, and returns how many there were.
@@ -136,31 +185,50 @@ func (e *Edit) applyTo(a Annotation) Annotation {
 	return a
 }
 
+// An identity is what tells annotations apart.
+type identity struct {
+	tsuid TSUID
+	start int64 // in milliseconds
+}
+
+// readEdited returns the annotations that some edits are of, reading each TSUID's only once.
+func readEdited(ctx context.Context, s regions.Share, edits []Edit) (map[identity]Annotation, error) {
+	edited, starts := map[identity]Annotation{}, map[TSUID][]int64{}
+	for _, e := range edits {
+		starts[e.TSUID] = append(starts[e.TSUID], Millis(e.StartTime))
+	}
+	for tsuid, times := range starts {
+		slices.Sort(times)
+		within := sample.Range{Min: times[0], Max: times[len(times)-1]}
+		err := read(ctx, s, selectorOf(labels.MatchEqual, string(tsuid)), within, func(note sample.Sample) (err error) {
+			if _, isEdited := slices.BinarySearch(times, note.Time); isEdited {
+				edited[identity{tsuid, note.Time}], err = decodeAnnotation(ctx, note)
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return edited, nil
+}
+
 var annotator = newProcedure("opentsdb.annotate", func(ctx context.Context, s regions.Share, edits *[]Edit) ([]Annotation, error) {
 	defer lock(s)()
-	type identity struct {
-		tsuid TSUID
-		start int64
+	edited, err := readEdited(ctx, s, *edits)
+	if err != nil {
+		return nil, err
 	}
 	var batch regions.Batch
 	var stored []Annotation
-	edited, check := map[identity]Annotation{}, s.Table().SeriesCheck()
+	check := s.Table().SeriesCheck()
 	for _, e := range *edits {
 		id := identity{e.TSUID, Millis(e.StartTime)}
-		old, isEdited := edited[id]
-		if !isEdited {
-			found, err := readAnnotations(ctx, s, new(ScopeOf(&e.Annotation)))
-			if err != nil {
-				return nil, err
-			} else if len(found) > 0 {
-				old = found[0]
-			}
-		}
 		series := labelset.FromLabels(labels.FromStrings(model.MetricNameLabel, annotationSeries, model.BucketLabel, string(e.TSUID)))
 		if err := check.Refusal(sample.Notes, series, []int64{id.start}); err != nil {
 			return nil, fmt.Errorf("%w: %w", regions.ErrInvalid, err)
 		}
-		edited[id] = e.applyTo(old)
+		edited[id] = e.applyTo(edited[id])
 		blob, err := json.Marshal(edited[id])
 		if err != nil {
 			return nil, err

@@ -62,7 +62,7 @@ func TestUIDsAreUniqueWhileTheirRegionMoves(t *testing.T) {
 	note := Annotation{TSUID: tsuids[0], StartTime: 5, Notes: "x"}
 	_, err = Annotate(t.Context(), cluster.Servers[1].Table(), []Edit{{note, AllFields}})
 	require.NoError(t, err)
-	found, err := Scope{Range: sample.AllTime()}.Annotations(t.Context(), cluster.Servers[2].Table())
+	found, err := MetricScope{Range: sample.AllTime(), Metrics: []string{"m"}}.Annotations(t.Context(), cluster.Servers[2].Table())
 	require.NoError(t, err)
 	require.Equal(t, []Annotation{note}, found)
 }

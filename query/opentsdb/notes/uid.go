@@ -56,18 +56,27 @@ type dictionary struct {
 	durable [NumKinds]int
 }
 
+// useDictionary holds the table's lock while it calls use.
+func useDictionary(ctx context.Context, s regions.Share, use func(*dictionary) error) error {
+	defer lock(s)()
+	d := regions.Local[dictionary](s)
+	if d.uids == nil {
+		loaded, err := load(ctx, s)
+		if err != nil {
+			return err
+		}
+		*d = loaded
+	}
+	return use(d)
+}
+
 func withDictionary[Q, A any](name string, use func(context.Context, regions.Share, *dictionary, *Q) (A, error)) procedure[Q, A] {
 	return newProcedure(name, func(ctx context.Context, s regions.Share, question *Q) (answer A, _ error) {
-		defer lock(s)()
-		d := regions.Local[dictionary](s)
-		if d.uids == nil {
-			loaded, err := load(ctx, s)
-			if err != nil {
-				return answer, err
-			}
-			*d = loaded
-		}
-		return use(ctx, s, d, question)
+		err := useDictionary(ctx, s, func(d *dictionary) (err error) {
+			answer, err = use(ctx, s, d, question)
+			return err
+		})
+		return answer, err
 	})
 }
 
