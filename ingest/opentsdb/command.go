@@ -50,7 +50,7 @@ func (c *connection) handle(text []byte, isLast bool) bool {
 		from = len(text)
 	case len(text)-from >= MaxLineBytes:
 		b.fail(rest, errLineTooLong)
-		goOn, c.skipping, from = !isForeign(text[from:]), true, len(text)
+		goOn, c.skipping, from = !c.isForeign(text[from:]), true, len(text)
 	case isLast && len(skipBlanks(text[from:])) > 0:
 		b.fail(rest, errLineCut)
 	}
@@ -63,7 +63,7 @@ func (c *connection) handleLine(b *batch, source span) (goOn bool) {
 	text := b.textOf(source)
 	if len(text) > MaxLineBytes {
 		b.fail(source, errLineTooLong)
-		return !isForeign(text)
+		return !c.isForeign(text)
 	}
 	word, rest := cutWord(skipBlanks(bytes.TrimPrefix(text, byteOrderMark)))
 	if string(word) != "put" {
@@ -75,6 +75,7 @@ func (c *connection) handleLine(b *batch, source span) (goOn bool) {
 		b.fail(source, err)
 	} else {
 		b.add(source, line.Key(), &line.Sample)
+		c.isWriter = true
 	}
 	return true
 }
@@ -84,7 +85,7 @@ func (c *connection) handleCommand(b *batch, source span, word string) (goOn boo
 	answer, isKnown := commands[word]
 	if !isKnown {
 		b.fail(source, unknownCommand(word))
-		return !isForeign(b.textOf(source))
+		return !c.isForeign(b.textOf(source))
 	}
 	if !c.commit(b) {
 		b.reset(b.text, false)
@@ -113,9 +114,10 @@ var commands = map[string]func(*connection){
 }
 
 // isForeign reports a line of another protocol. A web page can have a browser send
-// HTTP, TLS or TURN to this port with lines of its choice further on.
-func isForeign(line []byte) bool {
+// HTTP, TLS or TURN to this port with lines of its choice further on. None of those
+// can start with a point, so after one any bad line fails alone.
+func (c *connection) isForeign(line []byte) bool {
 	word, _ := cutWord(skipBlanks(line))
-	return string(word) != "put" && (bytes.Contains(line, []byte(" HTTP/")) || bytes.EqualFold(word, []byte("Host:")) ||
+	return !c.isWriter && string(word) != "put" && (bytes.Contains(line, []byte(" HTTP/")) || bytes.EqualFold(word, []byte("Host:")) ||
 		bytes.ContainsFunc(bytes.TrimSpace(line), func(r rune) bool { return r != '\t' && unicode.IsControl(r) }))
 }

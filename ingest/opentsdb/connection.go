@@ -43,6 +43,7 @@ type connection struct {
 	own      []byte // starts with the unfinished line
 	held     int    // the length of that
 	skipping bool   // the unfinished line is too long, and has been refused
+	isWriter bool   // it has sent a point
 }
 
 // ServeLines serves the line protocol until the peer or ctx ends it. By then all
@@ -80,6 +81,9 @@ func (c *connection) serve() {
 		goOn := c.handle(text, isLast)
 		if loan != nil {
 			loan.Release()
+		}
+		if isLast && !hasEnded && !isQuiet {
+			c.opts.Logger.Warn("an OpenTSDB writer was still sending at shutdown: its later lines are lost", "table", c.table.Name(), "peer", c.peer)
 		}
 		if isLast || !goOn {
 			return

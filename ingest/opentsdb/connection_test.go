@@ -2,11 +2,14 @@ package opentsdb_test
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -84,6 +87,8 @@ func TestOneBadLineFailsAlone(t *testing.T) {
 		{"put m 1 1 a=" + strings.Repeat("b", 2_000_000), "put: illegal argument: the line is over the limit of 8192 bytes"},
 		{"diediedie", "unknown command: diediedie.  Try `help'."},
 		{"", "unknown command: .  Try `help'."},
+		{"\x1b[31mfailed: GET / HTTP/1.1", "unknown command: "},
+		{strings.Repeat("\x00", 20_000), "put: illegal argument: the line is over the limit of 8192 bytes"},
 		{"status", "ok"},
 		{"help", "available commands: "},
 	}
@@ -159,6 +164,25 @@ func TestShutdownStoresWhatWasSent(t *testing.T) {
 	require.True(t, hasMany(servertest.Start(t, opts), 30_000))
 }
 
+func TestShutdownLogsAWriterThatItCutsOff(t *testing.T) {
+	var log bytes.Buffer
+	c, stop := servertest.Launch(t, server.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	c.AwaitReadiness(http.StatusOK)
+	p := dial(c)
+	p.send("status\n").readLine()
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		lines := []byte(strings.Repeat("put m 1 1 a=b\n", 10_000))
+		for err := error(nil); err == nil; {
+			_, err = p.Write(lines)
+		}
+	})
+	stop()
+	_ = p.Close()
+	writer.Wait()
+	require.Contains(t, log.String(), "still sending")
+}
+
 func TestLinesWaitOutAFailingDisk(t *testing.T) {
 	var isFailing atomic.Bool
 	var failures atomic.Int64
@@ -183,6 +207,7 @@ func TestOtherProtocolsAreNotTakenForLines(t *testing.T) {
 	c := servertest.Start(t, server.Options{})
 	for _, start := range []string{
 		"POST / HTTP/1.1\r\nHost: x\r\n\r\n", "post / HTTP/1.1\r\n\r\n", "put / HTTP/1.1\r\nHost: x\r\n\r\n", "\r\nPOST / HTTP/1.1\r\n\r\n",
+		"version / HTTP/1.1\r\nHost: x\r\n\r\n",
 		"x /" + strings.Repeat("a", 9000) + " HTTP/1.1\r\n\r\n", "\x16\x03\x01\x02\x00\n", "\x00\x03\x00\x58\x21\x12\xa4\x42\n",
 	} {
 		p := dial(c).send(start + "put forged 1 1 a=b\n")
