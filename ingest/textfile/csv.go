@@ -112,7 +112,7 @@ func (t *table) take(rows *csv.Reader, row []string) error {
 		return nil
 	}
 	err := t.add(row)
-	if errors.Is(err, errDateOrder) || errors.Is(err, errDecimalMark) {
+	if errors.Is(err, errDateOrder) || errors.Is(err, errDecimalMark) || errors.Is(err, errColumnRoles) {
 		return fmt.Errorf("line %d: %w", line, err)
 	}
 	if t.file.line = int64(line); err != nil && !t.isDecoration(row) {
@@ -132,7 +132,7 @@ func (t *table) add(row []string) (failure error) {
 		return fmt.Errorf("it has %d cells, but the heading has %d", len(row), width)
 	}
 	at, err := t.timeOf(row)
-	if err != nil {
+	if err = cmp.Or(err, t.checkIsDistinct(row)); err != nil {
 		return err
 	}
 	t.key = t.key[:0]

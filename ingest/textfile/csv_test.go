@@ -1,6 +1,11 @@
 package textfile
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
 
 func TestCSVLayouts(t *testing.T) {
 	const at = " 1700000000000"
@@ -35,6 +40,19 @@ func TestCSVColumnsThatCouldBeEither(t *testing.T) {
 	for _, text := range []string{"time,a,a\n1700000000,1,2\n", "time,value,value\n1700000000,1,2\n", "time,a,a,value\n1700000000,x,y,1\n"} {
 		requireRead(t, text, Dialect{Metric: "m"}, "!stop: line 1: several columns are named")
 	}
+}
+
+func TestALongTableOfOneRackAfterAnother(t *testing.T) {
+	const rows = 20_000
+	text := []byte("time,rack,temp\n")
+	for i := range 2 * rows {
+		text = fmt.Appendf(text, "%d,%d,20\n", 1700000000+i%rows, i/rows)
+	}
+	require.Greater(t, len(text)/2, headBytes)
+	got := read(t, string(text), Options{})
+	require.Len(t, got.samples, 2*rows, "the first rack's two columns")
+	require.Len(t, got.errors, 1)
+	require.Regexp(t, "^stop: line 20002: several rows.*--label-columns", got.errors[0])
 }
 
 func TestCSVBadRows(t *testing.T) {

@@ -38,6 +38,9 @@ type heading struct {
 
 	time, timeOfDay, metric int
 	labels, values          []int
+
+	firstRows map[string][]string // the examples by time and labels, if the roles are in doubt
+	rowKey    []byte
 }
 
 func newCSVReader(r io.Reader, separator rune) *csv.Reader {
@@ -184,7 +187,7 @@ func (h *heading) assign(d Dialect) (err error) {
 	case h.metric == none && d.Metric == "" && valueHeading.MatchString(h.names[h.values[0]]):
 		return errors.New("no column names the metric: add one named metric, or say --metric NAME")
 	case byContent:
-		return cmp.Or(h.checkNames(), h.checkLabelsHaveNoUnits(), h.checkRowsAreDistinct())
+		return cmp.Or(h.checkNames(), h.checkLabelsHaveNoUnits(), h.noteFirstRows())
 	}
 	return h.checkNames()
 }

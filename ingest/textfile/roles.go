@@ -1,9 +1,12 @@
 package textfile
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
+
+	"github.com/halitedb/halite/query/export/cell"
 )
 
 // This file tells labels from values where only a table's content can, and finds
@@ -12,6 +15,8 @@ import (
 var (
 	idHeading      = regexp.MustCompile(`(?i:(^|[ _.-])id)$|\p{Ll}I[dD]$`)
 	numberWithUnit = regexp.MustCompile(`^[-+−]?\d[\d.,]*(\s*[%°]\S*|\s+\pL[\pL/]{0,5})$`)
+
+	errColumnRoles = errors.New("name all labels with --label-columns or, if the later row is to win, the values with --value-columns")
 )
 
 func (h *heading) holdsMeasurements(column int) bool {
@@ -19,7 +24,7 @@ func (h *heading) holdsMeasurements(column int) bool {
 }
 
 // mostly goes by the majority, so that one bad cell does not make labels of a metric. It is true of an empty column.
-func (h *heading) mostly(column int, is func(cell string) bool) bool {
+func (h *heading) mostly(column int, is func(text string) bool) bool {
 	cells := h.cells(column)
 	cells = cells[:min(len(cells), 200)]
 	return 2*len(slices.DeleteFunc(slices.Clone(cells), is)) <= len(cells)
@@ -50,27 +55,40 @@ func (h *heading) checkLabelsHaveNoUnits() error {
 	return nil
 }
 
-// checkRowsAreDistinct finds a label that is a number, by the rows that nothing else tells apart.
-func (h *heading) checkRowsAreDistinct() error {
+// noteFirstRows starts the search for a label that is a number, which shows in rows that nothing else tells apart.
+func (h *heading) noteFirstRows() error {
 	if len(h.values) == 1 {
 		return nil
 	}
-	keyColumns := slices.DeleteFunc(append([]int{h.time, h.timeOfDay}, h.labels...), func(column int) bool { return column == none })
-	before := map[string][]string{}
+	h.firstRows = map[string][]string{}
 	for _, row := range h.examples {
-		var key []byte
-		for _, column := range keyColumns {
-			key = appendCell(key, row[column])
+		if err := h.checkIsDistinct(row); err != nil {
+			return err
 		}
-		other := before[string(key)]
-		differs := func(column int) bool {
-			return row[column] != other[column] && looksNumeric(row[column]) && looksNumeric(other[column])
-		}
-		if other != nil && row[h.time] != "" && slices.ContainsFunc(h.values, differs) {
-			return fmt.Errorf("several rows for %.40q differ only in numbers: if one of %s is a label, name all labels with --label-columns; "+
-				"if the later row is to win, name the values with --value-columns", row[h.time], h.list(h.values))
-		}
-		before[string(key)] = row
+		h.firstRows[string(h.rowKey)] = row
+	}
+	return nil
+}
+
+// checkIsDistinct compares a row with the first rows. A table that lists one source after another comes back to their times.
+func (h *heading) checkIsDistinct(row []string) error {
+	if h.firstRows == nil {
+		return nil
+	}
+	h.rowKey = appendCell(h.rowKey[:0], cell.Decode(row[h.time]))
+	if h.timeOfDay != none {
+		h.rowKey = appendCell(h.rowKey, cell.Decode(row[h.timeOfDay]))
+	}
+	for _, column := range h.labels {
+		h.rowKey = appendCell(h.rowKey, cell.Decode(row[column]))
+	}
+	other := h.firstRows[string(h.rowKey)]
+	differs := func(column int) bool {
+		text := cell.Decode(row[column])
+		return text != other[column] && looksNumeric(text) && looksNumeric(other[column])
+	}
+	if other != nil && row[h.time] != "" && slices.ContainsFunc(h.values, differs) {
+		return fmt.Errorf("several rows for %.40q differ only in numbers, so one of %s may be a label: %w", row[h.time], h.list(h.values), errColumnRoles)
 	}
 	return nil
 }
