@@ -172,7 +172,7 @@ func TestShutdownLogsAWriterThatItCutsOff(t *testing.T) {
 	p.send("status\n").readLine()
 	var writer sync.WaitGroup
 	writer.Go(func() {
-		lines := []byte(strings.Repeat("put m 1 1 a=b\n", 10_000))
+		lines := []byte(strings.Repeat(fmt.Sprintf("%-8000s\n", "put m 1 1 a=b"), 100))
 		for err := error(nil); err == nil; {
 			_, err = p.Write(lines)
 		}

@@ -2,6 +2,7 @@ package notes
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -100,4 +101,36 @@ func TestAUIDIsShownOnlyOnceItIsDurable(t *testing.T) {
 	uids, err = Find(t.Context(), open(disk.CrashClone(vfs.CrashCloneCfg{})), append(a, b...))
 	require.NoError(t, err)
 	require.Equal(t, []UID{1, 2}, uids)
+}
+
+func TestUIDsStayWithinTheirMemory(t *testing.T) {
+	const budget, textBytes = 32 << 20, 10_000
+	opts := regions.Options{Dir: "db", FS: vfs.NewMem(), Memory: budget, Manual: true}
+	nameOf := func(n int) []Name { return []Name{{TagValue, fmt.Sprintf("%0*d", textBytes, n*7919%1000)}} }
+	given := 0
+	for range 2 { // a restart frees nothing
+		store, err := regions.Open(opts)
+		require.NoError(t, err)
+		table, err := store.Table(regions.DefaultTable)
+		require.NoError(t, err)
+		for ; given*textBytes < 2*budget/memoryShare; given++ {
+			if _, err = Assign(t.Context(), table, nameOf(given)); err != nil {
+				break
+			}
+		}
+		require.ErrorContains(t, err, "no room for new UIDs")
+		require.InDelta(t, 0.75, float64(given*textBytes)/(budget/memoryShare), 0.25)
+
+		old, err := Assign(t.Context(), table, nameOf(0))
+		require.NoError(t, err)
+		require.Equal(t, []Assignment{{UID: 1}}, old)
+		var texts []string
+		for n := range given {
+			texts = append(texts, nameOf(n)[0].Text)
+		}
+		first, err := Suggest(t.Context(), table, Name{Kind: TagValue}, 5)
+		require.NoError(t, err)
+		require.Equal(t, slices.Sorted(slices.Values(texts))[:5], first)
+		require.NoError(t, store.Close())
+	}
 }

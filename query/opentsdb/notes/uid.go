@@ -37,6 +37,8 @@ type Name struct {
 	Text string
 }
 
+func (n Name) size() int64 { return nameBytes + int64(len(n.Text)) }
+
 // A UID stands for a name. Zero is none.
 type UID uint32
 
@@ -54,6 +56,7 @@ type dictionary struct {
 	// durable counts the texts that may be shown. The others were in a write that
 	// failed but may have gone in, so they keep their UIDs and are written again.
 	durable [NumKinds]int
+	memory  *account
 }
 
 // useDictionary holds the table's lock while it calls use.
@@ -66,6 +69,10 @@ func useDictionary(ctx context.Context, s regions.Share, use func(*dictionary) e
 			return err
 		}
 		*d = loaded
+		d.memory = newAccount(s, d)
+		for name := range d.uids {
+			d.memory.charge(name.size())
+		}
 	}
 	return use(d)
 }
@@ -122,6 +129,15 @@ func (d *dictionary) assign(ctx context.Context, s regions.Share, names []Name) 
 	if !slices.ContainsFunc(names, func(name Name) bool { return d.find(name) == 0 }) {
 		return nil
 	}
+	var needed int64
+	for _, name := range names {
+		if d.uids[name] == 0 {
+			needed += name.size()
+		}
+	}
+	if err := d.memory.refusal(needed); needed > 0 && err != nil {
+		return err
+	}
 	for _, name := range names {
 		if d.uids[name] != 0 {
 			continue
@@ -130,6 +146,7 @@ func (d *dictionary) assign(ctx context.Context, s regions.Share, names []Name) 
 			return fmt.Errorf("%w: all %d UIDs of kind %s are taken", regions.ErrInvalid, maxUID, name.Kind)
 		}
 		d.add(Name{name.Kind, strings.Clone(name.Text)})
+		d.memory.charge(name.size())
 	}
 	var batch regions.Batch
 	for kind, texts := range d.texts {
@@ -190,9 +207,14 @@ type suggestion struct {
 }
 
 var suggester = withDictionary("opentsdb.assigned", func(_ context.Context, _ regions.Share, d *dictionary, q *suggestion) (found []string, _ error) {
+	beyond := "" // once set, there are enough names before it
 	for _, text := range d.texts[q.Prefix.Kind][:d.durable[q.Prefix.Kind]] {
-		if text != "" && strings.HasPrefix(text, q.Prefix.Text) {
-			found = append(found, text)
+		if text == "" || !strings.HasPrefix(text, q.Prefix.Text) || beyond != "" && text >= beyond {
+			continue
+		}
+		if found = append(found, text); len(found)/2 > q.Limit {
+			slices.Sort(found)
+			found, beyond = found[:q.Limit], found[q.Limit]
 		}
 	}
 	slices.Sort(found)
