@@ -335,3 +335,17 @@ func TestDeleteOnAQueryRouteNeedsAnAdmin(t *testing.T) {
 		require.Equal(t, caller == "reader", strings.Contains(shown, `"7"`), shown)
 	}
 }
+
+func TestAWriterCannotReadAnAnnotationByEditingIt(t *testing.T) {
+	w := newWalker(t)
+	w.operate("POST /t/a/api/annotation", fmt.Appendf(nil, `{"startTime":%d,"description":"canary"}`, sampled))
+	edit := fmt.Sprintf(`{"startTime":%d,"notes":"own"}`, sampled)
+	for target, body := range map[string]string{"/api/annotation": edit, "/api/annotation/bulk": "[" + edit + "]"} {
+		for _, caller := range []string{"writer", "admin"} {
+			code, shown := w.call(endpoint{methods: "POST", target: target, body: body}, caller, "a", true)
+			require.Equal(t, http.StatusOK, code, shown)
+			require.Contains(t, shown, `"notes":"own"`)
+			require.Equal(t, caller == "admin", strings.Contains(shown, "canary"), "%s as %s: %s", target, caller, shown)
+		}
+	}
+}

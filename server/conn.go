@@ -3,10 +3,11 @@ package server
 import (
 	"bytes"
 	"container/list"
-	"crypto/x509"
 	"net"
 	"slices"
+	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // maxFirstLine is how far the port reads to tell a line of samples from an HTTP request.
@@ -15,11 +16,12 @@ const maxFirstLine = 64 << 10
 // A conn is a connection of the port, above TLS if there is any.
 type conn struct {
 	net.Conn
-	socket      net.Conn
-	port        *port
-	certificate *x509.Certificate // the client's, verified; or nil
-	ahead       []byte            // read by the port, and not yet by the protocol
+	socket net.Conn
+	port   *port
+	chain  atomic.Pointer[clientChain] // nil without a verified client certificate
+	ahead  []byte                      // read by the port, and not yet by the protocol
 
+	parting  sync.Once
 	vouched  atomic.Bool
 	stranger *list.Element // guarded by port.mu
 	holder   string        // the principal whose share it counts in, if any; guarded by port.mu
@@ -42,6 +44,11 @@ func (c *conn) CloseWrite() error { return c.Conn.(interface{ CloseWrite() error
 func (c *conn) Close() error {
 	defer c.port.forget(c)
 	return c.Conn.Close()
+}
+
+// closeSoon leaves time for the replies that are on their way.
+func (c *conn) closeSoon() {
+	c.parting.Do(func() { time.AfterFunc(partingTimeout, func() { _ = c.socket.Close() }) })
 }
 
 // vouch notes that the guard has accepted a call, so that the connection keeps its place on a full port.

@@ -118,6 +118,7 @@ func (r *rpcServer) RegisterService(desc *grpc.ServiceDesc, impl any) {
 func (r *rpcServer) serve(name string, method grpc.StreamDesc, impl any, stream grpc.ServerStream) (err error) {
 	began, ctx := time.Now(), stream.Context()
 	a := &admission{call: call{what: name, need: r.needs[name]}}
+	guarded := &guardedStream{ServerStream: stream, ctx: context.WithValue(ctx, admissionKey{}, a)}
 	defer func() {
 		if cause := recover(); cause != nil {
 			r.guard.logger.Error("gRPC call panicked", "method", a.what, "cause", cause, "stack", string(debug.Stack()))
@@ -126,7 +127,7 @@ func (r *rpcServer) serve(name string, method grpc.StreamDesc, impl any, stream 
 		code := status.Code(err).String()
 		r.durations.WithLabelValues(a.what, code).Observe(time.Since(began).Seconds())
 		if a.who != nil && a.need.isAudited() {
-			r.guard.audit(&a.call, a.who, "status", code)
+			r.guard.audit(&a.call, a.who, "body", describeRequest(name, guarded.request), "status", code)
 		}
 	}()
 
@@ -135,20 +136,22 @@ func (r *rpcServer) serve(name string, method grpc.StreamDesc, impl any, stream 
 	}
 	from, _ := grpcpeer.FromContext(ctx)
 	conn := from.AuthInfo.(connInfo).conn
-	a.address, a.certificate, a.header = from.Addr.String(), conn.certificate, headerOf(ctx)
+	a.address, a.certificate, a.header = from.Addr.String(), conn.certificate(), headerOf(ctx)
 	a.host = a.header.Get(":authority")
 	if a.table, err = addressedTable("", a.header.Values(tableHeader)); err != nil {
 		return status.Error(codes.InvalidArgument, err.Error())
 	}
-	guarded := &guardedStream{ServerStream: stream, ctx: context.WithValue(ctx, admissionKey{}, a)}
 	guarded.pass = pass{r.guard, r.guard.policy.get(), func() error {
 		_, err := r.guard.check(ctx, &a.call)
 		return refusalToGRPC(err)
 	}}
 	if !method.ClientStreams {
-		guarded.readTimeout = r.readTimeout
+		guarded.readTimeout, guarded.checksReplies = r.readTimeout, method.ServerStreams
 	}
 	if a.who, err = r.guard.check(ctx, &a.call); err != nil {
+		if a.needsNewConnection(err) {
+			conn.closeSoon()
+		}
 		return refusalToGRPC(err)
 	}
 	if err := r.guard.seat(conn, a.who, a.need); err != nil {
@@ -185,13 +188,16 @@ func refusalToGRPC(err error) error {
 	}[refusalStatus(err)], err.Error())
 }
 
-// A guardedStream takes messages only while its caller has the right.
+// A guardedStream passes messages only while its caller has the right.
 type guardedStream struct {
 	grpc.ServerStream
 	ctx         context.Context
 	pass        pass
 	messages    *messageReader // nil between servers
 	readTimeout time.Duration  // 0 if the client may send many messages, at its own pace
+	// checksReplies is set if one request has many. Other calls are checked as they receive, maybe on another goroutine.
+	checksReplies bool
+	request       proto.Message // kept for the audit line, if there is to be one
 }
 
 func (s *guardedStream) Context() context.Context { return s.ctx }
@@ -208,7 +214,19 @@ func (s *guardedStream) RecvMsg(message any) (err error) {
 	if err != nil {
 		return err
 	}
+	if admissionOf(s.ctx).need.isAudited() {
+		s.request, _ = message.(proto.Message)
+	}
 	return s.pass.renew()
+}
+
+func (s *guardedStream) SendMsg(message any) error {
+	if s.checksReplies {
+		if err := s.pass.renew(); err != nil {
+			return err
+		}
+	}
+	return s.ServerStream.SendMsg(message)
 }
 
 // A deafStream leaves the request empty: anyone may call a public method, and its message could be of any size.

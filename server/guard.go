@@ -62,7 +62,7 @@ func newGuard(opts *Options, r *reloader, registerer prometheus.Registerer) (g *
 		parse := func(texts [][]byte, previous *auth.Policy) (*auth.Policy, error) {
 			return auth.Parse(texts[0], previous)
 		}
-		if g.policy, err = watch(r, parse, opts.AuthFile); err != nil {
+		if g.policy, err = watch(r, parse, namedFile{"--auth-file", opts.AuthFile}); err != nil {
 			return nil, err
 		}
 	}
@@ -70,7 +70,7 @@ func newGuard(opts *Options, r *reloader, registerer prometheus.Registerer) (g *
 		parse := func(texts [][]byte, _ *auth.SharedTokens) (*auth.SharedTokens, error) {
 			return auth.ParseSharedTokens(texts[0])
 		}
-		g.peerTokens, err = watch(r, parse, opts.PeerTokenFile)
+		g.peerTokens, err = watch(r, parse, namedFile{"--peer-token-file", opts.PeerTokenFile})
 	}
 	return g, err
 }
@@ -149,35 +149,6 @@ func refusalStatus(err error) int {
 	return http.StatusForbidden
 }
 
-// A pass lets a stream or a connection go on for as long as its caller keeps the right.
-type pass struct {
-	guard  *guard
-	policy *auth.Policy // that last allowed it
-	check  func() error
-}
-
-// renew costs one load while the policy stands.
-func (p *pass) renew() error {
-	if now := p.guard.policy.get(); now != p.policy {
-		if err := p.check(); err != nil {
-			return err
-		}
-		p.policy = now
-	}
-	return nil
-}
-
-// audit logs an admin call, whatever the level of the log.
-func (g *guard) audit(c *call, who *auth.Principal, details ...any) {
-	line := slog.NewRecord(time.Now(), slog.LevelInfo, "admin call", 0)
-	line.Add("principal", who.Name, "address", c.address, "call", c.what)
-	if c.need != operate {
-		line.Add("table", c.table)
-	}
-	line.Add(details...)
-	_ = g.logger.Handler().Handle(context.Background(), line) // there is nowhere else to tell
-}
-
 // addressedTable returns the one table that a path and some headers name.
 func addressedTable(inPath string, inHeaders []string) (string, error) {
 	name := inPath
@@ -192,7 +163,8 @@ func addressedTable(inPath string, inHeaders []string) (string, error) {
 // An admission is a call that the guard has allowed. The handler's context carries it.
 type admission struct {
 	call
-	who *auth.Principal
+	who  *auth.Principal
+	body keptBody // of an HTTP request that is not a write
 }
 
 type admissionKey struct{}

@@ -43,6 +43,7 @@ func TestWithoutAnAuthFile(t *testing.T) {
 	for _, origin := range []string{"https://site.example", "http://localhost:3000", "null", "::"} {
 		check(local, here, "Origin: "+origin, "", "")
 	}
+	check(local, "localhost", "Sec-Fetch-Site: cross-site\nOrigin: http://localhost", "", "") // port 80, calling 443
 	check(local, here, "Sec-Fetch-Site: cross-site\nSec-Fetch-Dest: image", "", "")
 	check(local, here, "Sec-Fetch-Site: same-site\nSec-Fetch-Dest: iframe", "", "")
 	check(local, here, "Sec-Fetch-Site: cross-site\nSec-Fetch-Dest: document", "r", "r")

@@ -48,7 +48,7 @@ func (m *mount) serveLinesOf(ctx context.Context, c *conn) (err error) {
 		return err
 	}
 	who := anyone
-	if known, err := m.guard.identify(ctx, &call{certificate: c.certificate}); err == nil {
+	if known, err := m.guard.identify(ctx, &call{certificate: c.certificate()}); err == nil {
 		who = known
 	}
 	if err := m.guard.seat(c, who, write); err != nil {
@@ -71,16 +71,16 @@ func (m *mount) serveLinesOf(ctx context.Context, c *conn) (err error) {
 // neither a table nor a caller, so the certificate or the operator must.
 func (m *mount) admitLines(ctx context.Context, c *conn) (table string, err error) {
 	policy := m.guard.policy.get()
-	if policy != nil && c.certificate == nil && m.opts.LinesTable != "" {
+	if policy != nil && c.certificate() == nil && m.opts.LinesTable != "" {
 		return m.opts.LinesTable, nil
 	}
 	// The port has kept browsers out, which is all that the host would be checked for.
-	lines := call{what: "lines", need: write, address: c.RemoteAddr().String(), certificate: c.certificate, host: "localhost"}
+	lines := call{what: "lines", need: write, address: c.RemoteAddr().String(), certificate: c.certificate(), host: "localhost"}
 	lines.table = cmp.Or(m.opts.LinesTable, regions.DefaultTable)
 	if who, err := m.guard.identify(ctx, &lines); err == nil { // or else check says why
 		lines.table = cmp.Or(who.LinesTable, who.OnlyWritable(), lines.table)
 	}
-	if _, err = m.guard.check(ctx, &lines); err != nil && c.certificate == nil {
+	if _, err = m.guard.check(ctx, &lines); err != nil && c.certificate() == nil {
 		err = errors.New("lines need a client certificate, or a server started with --lines-table")
 	}
 	return lines.table, err

@@ -98,9 +98,11 @@ func readyUntil(ctx context.Context) http.HandlerFunc {
 	}
 }
 
+type tableHandler = func(http.ResponseWriter, *http.Request, *regions.Table)
+
 // onTable adds a route whose handler gets the table that the guard checked the caller's right to.
 // If the need is no right to a table, the handler gets nil: not even that the table exists may show.
-func (m *mount) onTable(pattern string, need access, handle func(http.ResponseWriter, *http.Request, *regions.Table)) {
+func (m *mount) onTable(pattern string, need access, handle tableHandler) {
 	m.routes = append(m.routes, route{pattern, need, func(w http.ResponseWriter, r *http.Request) {
 		if need < read {
 			handle(w, r, nil)
@@ -144,14 +146,20 @@ func (m *mount) limitsOf(name string) regions.Limits {
 	return table.Limits()
 }
 
+func callerMayRead(r *http.Request) bool {
+	a := admissionOf(r.Context())
+	return a.who.MayRead(a.table)
+}
+
 // demand checks, from within a handler that is about to change something, that the
 // caller has a higher right than the route needs. The handler answers an error with 403.
 func (m *mount) demand(r *http.Request, need access) error {
-	higher := admissionOf(r.Context()).call
+	a := admissionOf(r.Context())
+	higher := a.call
 	higher.need, higher.changesByGET = need, isGET(r)
 	who, err := m.guard.check(r.Context(), &higher)
-	if err == nil && need.isAudited() {
-		m.guard.audit(&higher, who, "target", auditedTarget(r))
+	if err == nil && need.isAudited() && !a.need.isAudited() {
+		m.guard.audit(&higher, who, a.auditDetails(r)...)
 	}
 	return err
 }

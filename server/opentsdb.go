@@ -25,6 +25,7 @@ func mountOpenTSDB(m *mount) error {
 	queries := &opentsdbapi.API{
 		Queries: m.queries, Alphabet: alphabet, Now: time.Now, Logger: m.opts.Logger,
 		MayDelete: func(r *http.Request) error { return m.demand(r, administer) },
+		MayRead:   callerMayRead,
 	}
 	needs := map[opentsdbapi.Right]access{opentsdbapi.Read: read, opentsdbapi.Write: write, opentsdbapi.Delete: administer}
 	for _, r := range queries.Routes() {

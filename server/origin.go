@@ -15,8 +15,9 @@ func (c *call) isFromForeignPage() bool {
 		return false
 	}
 	if origin := c.header.Get("Origin"); origin != "" {
+		// Hosts alone cannot tell http://NAME from https://NAME, so a browser's own word comes first.
 		u, err := url.Parse(origin)
-		return err != nil || u.Host == "" || !strings.EqualFold(u.Host, c.host)
+		return site != "" || err != nil || u.Host == "" || !strings.EqualFold(u.Host, c.host)
 	}
 	// Browsers send no Origin for images, scripts and links.
 	if site == "" {

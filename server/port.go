@@ -110,14 +110,18 @@ func (p *port) admit(socket net.Conn) *conn {
 	p.mu.Unlock()
 
 	if leaving != nil {
-		p.report("full", leaving.socket.RemoteAddr(), errFull)
-		p.forget(leaving)
-		_ = leaving.socket.Close()
+		p.drop(leaving, "full", errFull)
 	}
 	if leaving == c {
 		return nil
 	}
 	return c
+}
+
+func (p *port) drop(c *conn, reason string, err error) {
+	p.report(reason, c.socket.RemoteAddr(), err)
+	p.forget(c)
+	_ = c.socket.Close()
 }
 
 // keep makes c a stranger no more, unless the principal has its share.
@@ -202,8 +206,8 @@ func (p *port) handshake(c *conn) bool {
 		return false
 	}
 	c.Conn = secured
-	if chains := secured.ConnectionState().VerifiedChains; len(chains) > 0 {
-		c.certificate = chains[0][0]
+	if state := secured.ConnectionState(); len(state.VerifiedChains) > 0 {
+		c.chain.Store(&clientChain{shown: state.PeerCertificates})
 	}
 	return true
 }

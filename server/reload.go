@@ -22,19 +22,27 @@ const watchInterval = time.Second
 
 // A watched value is made from some files, and made again when they change. A nil one has no value.
 type watched[T any] struct {
-	paths   []string
+	files   []namedFile
+	name    string // their paths
 	parse   func(texts [][]byte, previous *T) (*T, error)
 	current atomic.Pointer[T]
 
 	seen, tried fingerprint // by the last look, and by the last load
 }
 
+// A namedFile is a path, and the flag that gave it.
+type namedFile struct{ flag, path string }
+
 type fingerprint [sha256.Size]byte
 
 // watch loads the files, and has r keep the value up to date.
-func watch[T any](r *reloader, parse func([][]byte, *T) (*T, error), paths ...string) (*watched[T], error) {
-	w := &watched[T]{paths: paths, parse: parse}
-	r.add(source{name: strings.Join(paths, ", "), load: w.load, hasChanged: w.hasSettledOnChange})
+func watch[T any](r *reloader, parse func([][]byte, *T) (*T, error), files ...namedFile) (*watched[T], error) {
+	var paths []string
+	for _, f := range files {
+		paths = append(paths, f.path)
+	}
+	w := &watched[T]{files: files, name: strings.Join(paths, ", "), parse: parse}
+	r.add(source{name: w.name, load: w.load, hasChanged: w.hasSettledOnChange})
 	return w, w.load()
 }
 
@@ -47,8 +55,11 @@ func (w *watched[T]) get() *T {
 
 func (w *watched[T]) read() (texts [][]byte, _ fingerprint, err error) {
 	hash := sha256.New()
-	for _, path := range w.paths {
-		text, readErr := os.ReadFile(path)
+	for _, f := range w.files {
+		text, readErr := os.ReadFile(f.path)
+		if readErr != nil { // the path may be the secret itself, given by mistake
+			readErr = fmt.Errorf("%s: %w", f.flag, errors.Unwrap(readErr))
+		}
 		texts, err = append(texts, bytes.TrimPrefix(text, []byte("\ufeff"))), errors.Join(err, readErr)
 		fmt.Fprintln(hash, len(text), readErr)
 		hash.Write(text)
@@ -63,7 +74,7 @@ func (w *watched[T]) load() error {
 	}
 	value, err := w.parse(texts, w.get())
 	if err != nil {
-		return fmt.Errorf("%s: %w", strings.Join(w.paths, ", "), err)
+		return fmt.Errorf("%s: %w", w.name, err)
 	}
 	w.current.Store(value)
 	return nil
@@ -89,6 +100,8 @@ type source struct {
 type reloader struct {
 	logger *slog.Logger
 	sound  prometheus.Gauge
+	// enforce, if set, is called under the lock after each look at the files.
+	enforce func()
 
 	mu struct {
 		sync.Mutex
@@ -124,6 +137,9 @@ func (r *reloader) reload(isDue func(*source) bool) (failures error) {
 		} else {
 			r.logger.Info("reloaded", "what", s.name)
 		}
+	}
+	if r.enforce != nil {
+		r.enforce()
 	}
 	if slices.ContainsFunc(r.mu.sources, func(s *source) bool { return s.failed }) {
 		r.sound.Set(0)

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net/http"
 	"net/http/pprof"
@@ -89,9 +88,12 @@ func (s *Server) guarded(rt route) http.HandlerFunc {
 		conn := r.Context().Value(connKey{}).(*conn)
 		a := &admission{call: call{
 			what: rt.pattern, need: rt.need, table: table, changesByGET: rt.need == write && isGET(r),
-			address: r.RemoteAddr, certificate: conn.certificate, host: r.Host, header: r.Header,
+			address: r.RemoteAddr, certificate: conn.certificate(), host: r.Host, header: r.Header,
 		}}
 		if a.who, err = s.guard.check(r.Context(), &a.call); err != nil {
+			if a.needsNewConnection(err) {
+				w.Header().Set("Connection", "close")
+			}
 			refuse(w, r, err)
 			return
 		}
@@ -101,12 +103,15 @@ func (s *Server) guarded(rt route) http.HandlerFunc {
 			return
 		}
 		r = r.WithContext(context.WithValue(r.Context(), admissionKey{}, a))
+		if rt.need != write { // a read may turn out to be a delete
+			a.body.ReadCloser, r.Body = r.Body, &a.body
+		}
 		if !rt.need.isAudited() {
 			rt.handle(w, r)
 			return
 		}
 		outcome := httpsnoop.Metrics{Code: http.StatusOK}
-		defer func() { s.guard.audit(&a.call, a.who, "target", auditedTarget(r), "status", outcome.Code) }()
+		defer func() { s.guard.audit(&a.call, a.who, append(a.auditDetails(r), "status", outcome.Code)...) }()
 		outcome.CaptureMetrics(w, func(w http.ResponseWriter) { rt.handle(w, r) })
 	}
 }
@@ -123,19 +128,4 @@ func refuse(w http.ResponseWriter, r *http.Request, err error) {
 		}
 	}
 	reply.Error(w, status, err)
-}
-
-// auditedTarget returns the path, and the parameters that say what is deleted. Others might hold a secret.
-func auditedTarget(r *http.Request) string {
-	given := r.Form
-	if given == nil {
-		given = r.URL.Query()
-	}
-	words := []string{r.URL.Path}
-	for _, name := range []string{"match[]", "m", "start", "end"} {
-		for _, value := range given[name] {
-			words = append(words, name+"="+value)
-		}
-	}
-	return fmt.Sprintf("%.4096s", strings.Join(words, " "))
 }

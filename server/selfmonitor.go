@@ -47,7 +47,7 @@ func (s *Server) storeOwnMetrics(ctx context.Context, store *regions.Store) erro
 	samples = append(samples, &model.Sample{Metric: model.Metric{model.MetricNameLabel: "up"}, Value: 1})
 
 	var batch regions.Batch
-	target := labels.FromStrings(model.JobLabel, "halite", model.InstanceLabel, s.Addr().String())
+	target := labels.FromStrings(model.JobLabel, "halite", model.InstanceLabel, s.advertised())
 	builder := labels.NewBuilder(target)
 	for _, own := range samples {
 		builder.Reset(target)

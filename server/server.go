@@ -109,6 +109,9 @@ func Listen(opts Options) (*Server, error) {
 		opts.Logger.Warn("credentials will cross the network in plain text, unless something else encrypts them: see --tls-cert-file")
 	}
 	s.port = newPort(listener, portTLS(s.certificates), cmp.Or(opts.MaxConnections, DefaultMaxConnections), opts.Logger, s.registry)
+	if opts.TLS.CAFile != "" {
+		s.reloader.enforce = func() { s.port.dropUntrusted(s.certificates.get().accept.ClientCAs) }
+	}
 	return s, nil
 }
 
@@ -123,6 +126,9 @@ func newRegistry(version string) *prometheus.Registry {
 
 // Addr returns the address of the port.
 func (s *Server) Addr() net.Addr { return s.port.listener.Addr() }
+
+// advertised returns the address by which this server differs from the others of its cluster.
+func (s *Server) advertised() string { return cmp.Or(s.opts.Cluster.Advertise, s.Addr().String()) }
 
 // URL returns the address of the port, with its scheme.
 func (s *Server) URL() string {

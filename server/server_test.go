@@ -96,11 +96,16 @@ type upload struct {
 }
 
 func beginUpload(t *testing.T, c servertest.Client, length int) upload {
+	return beginRequest(t, c, "/api/v1/write", length)
+}
+
+func beginRequest(t *testing.T, c servertest.Client, target string, length int, headers ...string) upload {
 	conn, err := net.Dial("tcp", strings.TrimPrefix(c.URL, "http://"))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	u := upload{t, conn.(*net.TCPConn), bufio.NewReader(conn)}
-	u.send(fmt.Appendf(nil, "POST /api/v1/write HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", length))
+	headers = append(headers, "Host: localhost", "Expect: 100-continue", fmt.Sprint("Content-Length: ", length))
+	u.send(fmt.Appendf(nil, "POST %s HTTP/1.1\r\n%s\r\n\r\n", target, strings.Join(headers, "\r\n")))
 	return u
 }
 
@@ -173,4 +178,10 @@ func TestSelfMonitor(t *testing.T) {
 	require.Eventually(t, func() bool {
 		return strings.Contains(c.Call("GET /api/v1/metadata?metric=halite_build_info", nil).Is(200).Body, `"type":"gauge","help":"Always 1`)
 	}, servertest.Patience, 5*time.Millisecond)
+}
+
+func TestSelfMonitorNamesTheAdvertisedAddress(t *testing.T) {
+	c := servertest.Start(t, server.Options{SelfMonitor: true, Cluster: server.ClusterOptions{Advertise: "halite-1.example:4242"}})
+	require.Eventually(t, func() bool { return strings.Contains(c.Query("up", time.Now().Unix()+1).Body, "instance") }, servertest.Patience, 5*time.Millisecond)
+	c.Query("up", time.Now().Unix()+1).Is(200, `"instance":"halite-1.example:4242"`)
 }

@@ -19,17 +19,18 @@ type certificates struct{ accept, dial *tls.Config }
 
 // watchCertificates returns nil if TLS is off.
 func watchCertificates(r *reloader, opts TLSOptions) (*watched[certificates], error) {
+	own := []namedFile{{"--tls-cert-file", opts.CertFile}, {"--tls-key-file", opts.KeyFile}}
 	switch {
 	case opts == TLSOptions{}:
 		return nil, nil
 	case opts.CertFile == "" || opts.KeyFile == "":
 		return nil, errors.New("TLS needs both --tls-cert-file and --tls-key-file")
 	case opts.CAFile != "":
-		return watch(r, opts.parse, opts.CertFile, opts.KeyFile, opts.CAFile)
+		return watch(r, opts.parse, append(own, namedFile{"--tls-ca-file", opts.CAFile})...)
 	case opts.RequireClientCert:
 		return nil, errors.New("--tls-require-client-cert needs --tls-ca-file, to verify them with")
 	}
-	return watch(r, opts.parse, opts.CertFile, opts.KeyFile)
+	return watch(r, opts.parse, own...)
 }
 
 func (o TLSOptions) parse(texts [][]byte, _ *certificates) (*certificates, error) {

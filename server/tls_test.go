@@ -218,7 +218,7 @@ func TestAuditLinesAndNoSecrets(t *testing.T) {
 	logged, err := os.ReadFile(log.Name())
 	require.NoError(t, err)
 	require.Regexp(t, `"admin call" principal=ana address=\S+ call="POST \S+" table=default target="\S+ match\[\]=up" status=204`, string(logged))
-	require.Contains(t, string(logged), "Rows/Delete table=default status=InvalidArgument")
+	require.Contains(t, string(logged), "Rows/Delete table=default body={} status=InvalidArgument")
 	require.Contains(t, string(logged), "refused a call")
 	require.NotContains(t, string(logged)+refusal.Body, token)
 }

@@ -111,7 +111,13 @@ func (c *call) annotate(edits []notes.Edit) ([]notes.Annotation, error) {
 	if _, err := c.resolve(tsuids, http.StatusBadRequest); err != nil {
 		return nil, err
 	}
-	return notes.Annotate(c.ctx, c.table, edits)
+	stored, err := notes.Annotate(c.ctx, c.table, edits)
+	if !c.api.MayRead(c.request) { // the fields that an edit leaves alone are someone else's
+		for i := range stored {
+			stored[i] = edits[i].Annotation
+		}
+	}
+	return stored, err
 }
 
 func putAnnotation(c *call) (reply, error) {

@@ -26,8 +26,10 @@ type API struct {
 	// MayDelete refuses a caller who lacks the right to delete. It is asked when a
 	// route that only needs Read turns out to be used for that.
 	MayDelete func(*http.Request) error
-	Now       func() time.Time
-	Logger    *slog.Logger
+	// MayRead reports whether the caller of a route that needs Write may be shown what is stored.
+	MayRead func(*http.Request) bool
+	Now     func() time.Time
+	Logger  *slog.Logger
 }
 
 // A Right is what a route needs of its caller.
@@ -101,9 +103,8 @@ func refuse(err error) error {
 }
 
 func statusOf(err error) int {
-	_, overMemory := errors.AsType[*control.MemoryError](err)
 	switch {
-	case overMemory, errors.Is(err, context.DeadlineExceeded), errors.Is(err, control.ErrKilled):
+	case errors.Is(err, control.ErrMemory), errors.Is(err, context.DeadlineExceeded), errors.Is(err, control.ErrKilled):
 		return http.StatusRequestEntityTooLarge
 	case errors.Is(err, regions.ErrUnavailable), errors.Is(err, control.ErrQueueFull), errors.Is(err, control.ErrClosed), errors.Is(err, context.Canceled):
 		return http.StatusServiceUnavailable

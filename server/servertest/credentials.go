@@ -21,6 +21,8 @@ import (
 	"github.com/halitedb/halite/server/auth"
 )
 
+const lifetime = time.Hour
+
 // An Authority issues certificates for a test.
 type Authority struct {
 	File string // its own certificate
@@ -38,20 +40,23 @@ type Certificate struct {
 // NewAuthority returns an Authority that nothing else trusts.
 func NewAuthority(t testing.TB) *Authority {
 	a := &Authority{t: t}
-	own := a.sign(&x509.Certificate{Subject: pkix.Name{CommonName: "test authority"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign})
+	own := a.sign(&x509.Certificate{Subject: pkix.Name{CommonName: "test authority"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}, lifetime)
 	a.File, a.self = own.CertFile, own.Certificate
 	return a
 }
 
 // Issue returns a certificate with the given common name.
-func (a *Authority) Issue(name string) Certificate {
-	return a.sign(&x509.Certificate{Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}})
+func (a *Authority) Issue(name string) Certificate { return a.IssueFor(name, lifetime) }
+
+// IssueFor is Issue for a certificate that expires after so long.
+func (a *Authority) IssueFor(name string, life time.Duration) Certificate {
+	return a.sign(&x509.Certificate{Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}, life)
 }
 
-func (a *Authority) sign(template *x509.Certificate) Certificate {
+func (a *Authority) sign(template *x509.Certificate, life time.Duration) Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(a.t, err)
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
+	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(life)
 	signer := a.self.PrivateKey
 	if signer == nil {
 		signer = key
