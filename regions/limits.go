@@ -81,7 +81,7 @@ func (t *Table) newGate() *gate {
 func (t *Table) indexTrouble() error {
 	s := t.store
 	used := s.env.IndexBytes.Load()
-	free := s.opts.Memory - s.opts.Memory/minMemStoreShare - used
+	free := s.memory() - s.opts.Memory/minMemStoreShare - used
 	if free < 0 {
 		return fmt.Errorf("no room for new series: the index has its %d MiB of the memory budget; raise --memory, or delete series and compact",
 			(used+free)>>20)

@@ -46,7 +46,7 @@ func (p *pressure) noteProgress() {
 const minMemStoreShare = 8
 
 func (s *Store) memStoreAllowance() int64 {
-	return max(s.opts.Memory-s.env.IndexBytes.Load(), s.opts.Memory/minMemStoreShare)
+	return max(s.memory()-s.env.IndexBytes.Load(), s.opts.Memory/minMemStoreShare)
 }
 
 // needsFlush leaves writers a third of the allowance while a flush runs.

@@ -43,7 +43,7 @@ type RegionInfo struct {
 func (s *Store) Status() Status {
 	status := Status{
 		Clock:          s.clock.read().doubt,
-		MemoryBudget:   s.opts.Memory,
+		MemoryBudget:   s.memory(),
 		IndexBytes:     s.env.IndexBytes.Load(),
 		MemStoreBytes:  s.env.MemStoreBytes.Load(),
 		WALBytes:       s.env.Log.SizeAfter(0),

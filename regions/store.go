@@ -39,6 +39,7 @@ type Store struct {
 
 	residents sync.Map // see Resident
 
+	asides      asides
 	sizeFloor   atomic.Int64
 	lowSpace    atomic.Pointer[error]
 	pressure    pressure

@@ -3,7 +3,6 @@ package regions
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/halitedb/halite/tsdb"
@@ -19,12 +18,6 @@ const (
 	sliceLabelBytes = 4 << 20
 )
 
-// MaxNewLabelBytes limits the labels of the series that are new in one write. Some
-// formats send a label once for many series, so the size of a request does not.
-const MaxNewLabelBytes = 128 << 20
-
-var errTooManyLabels = fmt.Errorf("the labels of the request's new series are over the limit of %d MiB together", MaxNewLabelBytes>>20)
-
 // writeScratch is the state of one Table.Write.
 type writeScratch struct {
 	batch   *Batch
@@ -38,7 +31,7 @@ type writeScratch struct {
 	sets    []byte
 	setEnds []int32 // of each series; those that were not parsed are empty
 	spare   []byte
-	parsed  int // bytes of labels, in all slices
+	meter   LabelMeter // of all slices
 
 	application application
 	writes      []tsdb.Write // by region
@@ -52,7 +45,7 @@ type writeScratch struct {
 func (t *Table) Write(ctx context.Context, b *Batch) (Written, error) {
 	t.store.throttle.noteRequest()
 	w := &b.scratch
-	w.batch, w.written, w.parsed = b, Written{}, 0
+	w.batch, w.written, w.meter = b, Written{}, LabelMeter{}
 	w.limits.reset(t, b.Samples.Times)
 	for w.first = 0; w.first < len(b.Series); w.first += len(w.series) {
 		w.series = b.Series[w.first:min(len(b.Series), w.first+sliceSeries)]
@@ -137,12 +130,8 @@ func (w *writeScratch) cut(l *layout, serving bool) {
 }
 
 func (w *writeScratch) parseLabels(place *place, series int) error {
-	if w.parsed >= MaxNewLabelBytes {
-		return errTooManyLabels
-	}
-	grown, err := w.batch.Labels.AppendSet(w.sets, w.first+series)
+	grown, err := w.meter.AppendSet(w.batch.Labels, w.sets, w.first+series)
 	if err == nil {
-		w.parsed += len(grown) - len(w.sets)
 		place.salt, w.sets = grown[len(w.sets):].Salt(), grown
 	}
 	return err

@@ -45,6 +45,7 @@ type claim struct {
 
 // claim waits until none of the accounts is claimed, and fills in the totals that it knows.
 func (l *ledger) claim(ctx context.Context, s regions.Share, accounts []*account) (*claim, error) {
+	s.Table().SetAside("totals of deltas", s.Memory()/memoryShare)
 	mine := &claim{ledger: l, accounts: accounts, maxBytes: s.Memory() / memoryShare, released: make(chan struct{})}
 	for {
 		other := l.try(mine, s)

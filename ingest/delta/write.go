@@ -61,7 +61,7 @@ func (k knownSeries) extraBytes() int { return cap(k.set) }
 // NewWriter returns a Writer that remembers labels in up to cacheBytes of memory.
 func NewWriter(cacheBytes int64) *Writer { return &Writer{maxBytes: cacheBytes} }
 
-func (w *Writer) identify(b *regions.Batch, series int) (knownSeries, error) {
+func (w *Writer) identify(b *regions.Batch, meter *regions.LabelMeter, series int) (knownSeries, error) {
 	key := b.Series[series].Key
 	w.mu.Lock()
 	known, isYoung := w.series.get(key)
@@ -70,7 +70,7 @@ func (w *Writer) identify(b *regions.Batch, series int) (knownSeries, error) {
 		return known, nil
 	}
 	if known.set == nil {
-		set, err := b.Labels.AppendSet(make([]byte, 0, 512), series)
+		set, err := meter.AppendSet(b.Labels, make([]byte, 0, 512), series)
 		if err != nil {
 			return known, err
 		}
@@ -85,12 +85,14 @@ func (w *Writer) identify(b *regions.Batch, series int) (knownSeries, error) {
 // Write is Table.Write for a batch of deltas: finite numbers and integer
 // histograms, each for the time from its Start, if that is known.
 func (w *Writer) Write(ctx context.Context, table *regions.Table, b *regions.Batch) (written regions.Written, _ error) {
+	table.SetAside("labels of deltas", w.maxBytes)
+	var meter regions.LabelMeter
 	for next := 0; next < len(b.Series); {
 		questions, locations := map[rowkey.Span]*question{}, table.Locations()
 		allHere := !slices.ContainsFunc(locations, func(l regions.Location) bool { return !l.Local })
 		for size := 0; next < len(b.Series) && size < stepBytes; next++ {
 			s := b.Series[next]
-			known, err := w.identify(b, next)
+			known, err := w.identify(b, &meter, next)
 			if err != nil {
 				written.Add(regions.Written{Refused: int(s.To - s.From), Cause: err})
 				b.NoteRefused(next)

@@ -132,7 +132,7 @@ func (c *connection) receive() (text []byte, loan *ingest.Buffer, err error) {
 func (c *connection) borrow(deadline time.Time) *ingest.Buffer {
 	ctx, cancel := context.WithDeadline(c.work, deadline)
 	defer cancel()
-	loan, _ := c.sink.Budget.Decoding(ctx, burstBytes)
+	loan, _ := c.sink.Budget.Of(c.table).Decoding(ctx, burstBytes)
 	return loan
 }
 

@@ -28,7 +28,7 @@ func (h *Handler) Put(w http.ResponseWriter, r *http.Request, table *regions.Tab
 }
 
 func (h *Handler) put(w http.ResponseWriter, r *http.Request, table *regions.Table) error {
-	body, err := h.sink.Budget.ReadBody(r)
+	body, err := h.sink.Budget.Of(table).ReadBody(r)
 	if err != nil {
 		return err
 	}

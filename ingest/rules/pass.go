@@ -2,6 +2,7 @@ package rules
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 
@@ -26,6 +27,7 @@ type pass struct {
 	dropped regions.Written
 
 	verdicts []verdict // of each series of in
+	unjudged int       // the first series of in that came after the limit on labels
 	origins  []int32   // in in, of each series of out
 	claims   []replica.Claim
 	claimOf  map[verdict]int
@@ -40,6 +42,7 @@ func (r *Rules) Write(ctx context.Context, table *regions.Table, b *regions.Batc
 	if program == nil {
 		return store(ctx, table, b)
 	}
+	table.SetAside("verdicts of write rules", r.opts.CacheBytes)
 	p := r.passes.Get().(*pass)
 	defer p.recycle()
 	p.rules, p.program, p.in = r, program, b
@@ -73,24 +76,26 @@ func (p *pass) judge() {
 	series := p.in.Series
 	p.verdicts = slices.Grow(p.verdicts[:0], len(series))[:len(series)]
 	p.program.cache.lookup(series, p.verdicts)
+	p.unjudged = len(series)
+	var meter regions.LabelMeter
 	for i := range series {
 		switch s := &series[i]; {
 		case s.Family != sample.Samples && s.Family != sample.Exemplars, s.From == s.To:
 			p.verdicts[i] = unchanged
 		case p.verdicts[i] == unknown:
 			p.verdicts[i] = changed // if it is faulty: storage then asks for its labels, and refuses it
-			if o, err := p.run(p.result[:0], i); err == nil {
+			var err error
+			if p.sent, err = meter.AppendSet(p.in.Labels, p.sent[:0], i); errors.Is(err, regions.ErrTooManyLabels) {
+				p.unjudged = min(p.unjudged, i)
+			}
+			if err != nil {
+				continue
+			}
+			if o, err := p.rules.run(p.program, p.result[:0], p.sent); err == nil {
 				p.verdicts[i], p.result = p.program.cache.learn(s.Key, o.verdict, o.source), o.set
 			}
 		}
 	}
-}
-
-func (p *pass) run(dst []byte, series int) (o outcome, err error) {
-	if p.sent, err = p.in.Labels.AppendSet(p.sent[:0], series); err != nil {
-		return o, err
-	}
-	return p.rules.run(p.program, dst, p.sent)
 }
 
 // elect returns the tenure of each source in the batch, in the order of p.claims.
@@ -112,13 +117,13 @@ func (p *pass) elect(ctx context.Context, table *regions.Table) ([]replica.Tenur
 			var ok bool
 			if claim, ok = p.claimOf[v]; !ok {
 				claim, p.claimOf[v] = len(p.claims), len(p.claims)
-				p.claims = append(p.claims, replica.Claim{Source: sources[v-firstSource], Newest: math.MinInt64})
+				p.claims = append(p.claims, replica.Claim{Source: sources[v-firstSource], Oldest: math.MaxInt64, Newest: math.MinInt64})
 			}
 			last = v
 		}
 		s, c := &p.in.Series[i], &p.claims[claim]
 		for _, t := range p.in.Samples.Times[s.From:s.To] {
-			c.Newest = max(c.Newest, t)
+			c.Oldest, c.Newest = min(c.Oldest, t), max(c.Newest, t)
 		}
 	}
 	return p.rules.replicas.Tenures(ctx, table, p.claims)
@@ -186,7 +191,14 @@ func (p *pass) AppendSet(dst []byte, series int) (labelset.Set, error) {
 	if p.verdicts[origin] == unchanged {
 		return p.in.Labels.AppendSet(dst, origin)
 	}
-	o, err := p.run(dst, origin)
+	if origin >= p.unjudged && p.verdicts[origin] == changed {
+		return dst, regions.ErrTooManyLabels
+	}
+	var err error
+	if p.sent, err = p.in.Labels.AppendSet(p.sent[:0], origin); err != nil {
+		return dst, err
+	}
+	o, err := p.rules.run(p.program, dst, p.sent)
 	if err != nil {
 		return dst, err
 	}

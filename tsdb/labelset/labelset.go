@@ -45,20 +45,36 @@ func Append(dst []byte, list []Label) (Set, error) {
 	set, size := dst, 0
 	for i, l := range list {
 		size += len(l.Name) + len(l.Value)
+		var err error
 		switch {
 		case size > MaxBytes:
-			return dst, fmt.Errorf("label %.64q takes the labels over the limit of %d bytes", l.Name, MaxBytes)
+			err = fmt.Errorf("label %.64q takes the labels over the limit of %d bytes", l.Name, MaxBytes)
 		case len(l.Name) == 0:
-			return dst, errors.New("a label has an empty name")
+			err = errors.New("a label has an empty name")
 		case i > 0 && bytes.Equal(l.Name, list[i-1].Name):
-			return dst, fmt.Errorf("label %.64q is repeated", l.Name)
+			err = fmt.Errorf("label %.64q is repeated", l.Name)
 		case !utf8.Valid(l.Name) || !utf8.Valid(l.Value):
-			return dst, fmt.Errorf("label %.64q is not valid UTF-8", l.Name)
+			err = fmt.Errorf("label %.64q is not valid UTF-8", l.Name)
 		case len(l.Value) > 0:
 			set = AppendLabel(set, l.Name, l.Value)
 		}
+		if err != nil {
+			return dst, fault{err, min(size, MaxBytes)}
+		}
 	}
 	return set, nil
+}
+
+// A fault is an error of Append, and how far that had come.
+type fault struct {
+	error
+	checked int
+}
+
+// BytesChecked returns how much work went into an error of Append, or 0 for any other.
+func BytesChecked(err error) int {
+	f, _ := errors.AsType[fault](err)
+	return f.checked
 }
 
 // AppendLabel adds one label to a Set. The caller keeps the Set canonical.
