@@ -2,6 +2,7 @@ package tsdb
 
 import (
 	"encoding/json"
+	"fmt"
 
 	"github.com/prometheus/prometheus/model/labels"
 )
@@ -29,6 +30,9 @@ func (ms *Matchers) UnmarshalBinary(data []byte) (err error) {
 	err = json.Unmarshal(data, &texts)
 	*ms = make(Matchers, len(texts))
 	for i := 0; i < len(texts) && err == nil; i++ {
+		if kind := texts[i].Type; kind < labels.MatchEqual || kind > labels.MatchNotRegexp {
+			return fmt.Errorf("a matcher has the unknown type %d", kind)
+		}
 		(*ms)[i], err = labels.NewMatcher(texts[i].Type, string(texts[i].Name), string(texts[i].Value))
 	}
 	return err

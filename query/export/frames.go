@@ -2,6 +2,7 @@ package export
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -101,8 +102,10 @@ func readFrame(r io.Reader, buffer []byte) (kind byte, payload []byte, _ error) 
 	if !slices.Contains([]byte{headerFrame, parcelFrame, endFrame, failureFrame}, head[0]) {
 		return 0, nil, errNotFrames
 	}
-	length := int(binary.LittleEndian.Uint32(head[1:]))
-	payload = slices.Grow(buffer[:0], length)[:length]
-	_, err := io.ReadFull(r, payload)
-	return head[0], payload, err
+	read := bytes.NewBuffer(buffer[:0]) // it grows as the bytes come, whatever the length says
+	_, err := io.CopyN(read, r, int64(binary.LittleEndian.Uint32(head[1:])))
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return head[0], read.Bytes(), err
 }

@@ -163,16 +163,20 @@ func (p *Page) AppendOverwritten(dst *sample.Column, id uint32) error {
 
 func (p *Page) loadOverwritten() error {
 	cell, err := p.cell(overwrittenCell)
-	if err != nil {
-		return err
+	if err == nil {
+		p.overwritten, err = decodeOverwritten(bytes.Clone(cell))
 	}
+	return err
+}
+
+// decodeOverwritten returns the stream of each series, which points into the cell.
+func decodeOverwritten(cell []byte) (map[uint32][]byte, error) {
 	streams := map[uint32][]byte{}
-	for cell = bytes.Clone(cell); len(cell) > 0; {
+	for len(cell) > 0 {
 		id, rest := cutUvarint(cell)
 		if streams[uint32(id)], cell = cutSized(rest); cell == nil {
-			return errors.New("malformed cell of overwritten values")
+			return nil, errors.New("malformed cell of overwritten values")
 		}
 	}
-	p.overwritten = streams
-	return nil
+	return streams, nil
 }

@@ -94,18 +94,24 @@ func (r *Reader) times(key timesKey) ([]int64, error) {
 	if err != nil {
 		return nil, err
 	}
-	count, cell := cutUvarint(cell)
-	var encoded []byte
-	for n := count; n > uint64(last-key.column) && cell != nil; n-- {
-		encoded, cell = cutSized(cell)
-	}
-	if r.decodedTimes, err = codec.DecodeTimes(r.decodedTimes[:0], encoded); err != nil {
+	if r.decodedTimes, err = decodeTimesCell(r.decodedTimes, cell, last-key.column); err != nil {
 		return nil, err
 	}
 	times := slices.Clone(r.decodedTimes)
-	if len(times) == 0 || rowkey.DayOf(times[0]) != rowkey.DayOf(times[len(times)-1]) {
-		return nil, errMalformedTimes
-	}
 	r.store.times.put(key, times, 8*int64(cap(times)))
 	return times, nil
+}
+
+// decodeTimesCell decodes into buffer the column of a cell that has so many later ones.
+func decodeTimesCell(buffer []int64, cell []byte, later uint32) ([]int64, error) {
+	count, cell := cutUvarint(cell)
+	var encoded []byte
+	for n := count; n > uint64(later) && cell != nil; n-- {
+		encoded, cell = cutSized(cell)
+	}
+	times, err := codec.DecodeTimes(buffer[:0], encoded)
+	if err == nil && (len(times) == 0 || rowkey.DayOf(times[0]) != rowkey.DayOf(times[len(times)-1])) {
+		err = errMalformedTimes
+	}
+	return times, err
 }
