@@ -150,6 +150,18 @@ func TestReplicas(t *testing.T) {
 	require.ErrorContains(t, r.write(r.batch(1, long)).Cause, "limit of 1024 bytes")
 }
 
+func TestALeaderIsHeldOnlyAtAHole(t *testing.T) {
+	r := newRig(t, "", Options{ReplicaLabel: "replica", ReplicaTimeout: time.Hour})
+	const day = 24 * 60 * 60 * 1000
+	r.write(r.batch(1000, `m{replica="a"}`, `m{replica="b"}`))
+	b := r.batch(day, `m{replica="a"}`)
+	_, err := r.Write(t.Context(), r.table, b, nil)
+	require.ErrorContains(t, err, "have a hole")
+	b.Add(sample.Samples, ingesttest.Set(t, `n{replica="a"}`), sample.Sample{Time: 2000})
+	r.write(b)
+	r.has(day, "m")
+}
+
 func TestASwitchCutsThroughASeries(t *testing.T) {
 	r := newRig(t, "", Options{ReplicaLabel: "replica", ReplicaTimeout: 30 * time.Millisecond})
 	send := func(name string, times ...int64) error {
