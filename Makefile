@@ -74,6 +74,7 @@ bench-lifecycle:
 
 -include cluster.mk
 include web.mk
+include grafana.mk
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

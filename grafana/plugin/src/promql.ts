@@ -1,0 +1,20 @@
+const escapes: Record<string, string> = { "\\": "\\\\", '"': '\\"', "'": "\\x27", "\n": "\\n" };
+
+/** Makes text safe between either kind of quote. */
+function escapeString(text: string): string {
+  return text.replace(/[\\"'\n]/g, (found) => escapes[found] ?? found);
+}
+
+/** Writes a dashboard variable's value. One that may have several becomes a regular expression, for `=~`. */
+export function formatVariable(value: unknown, variable?: { multi?: boolean; includeAll?: boolean }): string {
+  if (!Array.isArray(value) && !variable?.multi && !variable?.includeAll) {
+    return escapeString(String(value));
+  }
+  const patterns = [value].flat().map((one) => String(one).replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  return escapeString(patterns.length === 1 ? patterns.join("") : `(${patterns.join("|")})`);
+}
+
+/** Returns the selector of a metric, which is quoted if it has a name such as sys.cpu.user. */
+export function selectorOf(metric: string): string {
+  return /^[a-z_:][\w:]*$/i.test(metric) ? metric : `{"${escapeString(metric)}"}`;
+}
