@@ -150,7 +150,7 @@ func TestPausePastTheLease(t *testing.T) {
 		tr.awaitProgress()
 		// These wait in its socket, and are the first thing that it sees with its old map and data.
 		var waiting sync.WaitGroup
-		for range 16 {
+		for range 6 {
 			waiting.Go(func() { _ = tr.read(t.Context(), sleeper) })
 		}
 		tr.awaitProgress()

@@ -53,19 +53,30 @@ func (h *history) check() error {
 		},
 	}
 	for series, ops := range h.series {
-		seen := map[int]bool{}
-		for _, op := range ops {
-			if a := op.Input.(access); !a.isWrite {
-				seen[a.value] = true
-			}
-		}
-		// A write that may never have happened, and that nobody saw, would only multiply the search.
-		ops = slices.DeleteFunc(slices.Clone(ops), func(op porcupine.Operation) bool { return op.Return == unknown && !seen[op.Input.(access).value] })
+		ops = withoutRedundant(ops)
 		if result, info := porcupine.CheckOperationsVerbose(register, ops, patience); result != porcupine.Ok {
 			return fmt.Errorf("the history of %s is not linearizable (%s):\n%s", series, result, aroundTheFault(ops, info))
 		}
 	}
 	return nil
+}
+
+// withoutRedundant drops what cannot change the verdict, but would double the search: a write that
+// may never have happened and that nobody saw, and a read that spans another of the same value.
+func withoutRedundant(ops []porcupine.Operation) []porcupine.Operation {
+	reads := map[int][]porcupine.Operation{}
+	for _, op := range ops {
+		if a := op.Input.(access); !a.isWrite {
+			reads[a.value] = append(reads[a.value], op)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(ops), func(op porcupine.Operation) bool {
+		a := op.Input.(access)
+		if a.isWrite {
+			return op.Return == unknown && reads[a.value] == nil
+		}
+		return slices.ContainsFunc(reads[a.value], func(inner porcupine.Operation) bool { return inner.Call > op.Call && inner.Return < op.Return })
+	})
 }
 
 // aroundTheFault lists the operations near the first that fits into no order.
