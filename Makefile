@@ -72,7 +72,7 @@ bench-query-more: build
 bench-lifecycle:
 	$(GO) test -run '^$$' -bench Lifecycle -benchtime 1x -timeout 1h ./regions $(ARGS)
 
--include cluster.mk
+include cluster.mk
 include web.mk
 include grafana.mk
 
