@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -134,11 +135,14 @@ func (f *flood) read(s *server) error {
 
 // newSeriesBody returns a remote write request with a sample, now, of n numbered series.
 func newSeriesBody(metric string, first, n int) []byte {
-	var message, series []byte
-	name, now := appendLabel(nil, "__name__", metric), time.Now().UnixMilli()
-	for id := first; id < first+n; id++ {
-		series = appendLabel(append(series[:0], name...), "id", strconv.Itoa(id))
-		message = appendField(message, 0x0a, appendSample(series, now, float64(id)))
+	// Only the digits differ, which keeps the sender from taking the server's CPU.
+	const blank = "0000000000"
+	series := appendField(nil, 0x0a, appendSample(appendLabel(appendLabel(nil, "__name__", metric), "id", blank), time.Now().UnixMilli(), 1))
+	message, end := bytes.Repeat(series, n), bytes.Index(series, []byte(blank))+len(blank)
+	for i := range n {
+		for at, id := i*len(series)+end-1, first+i; id > 0; at, id = at-1, id/10 {
+			message[at] += byte(id % 10)
+		}
 	}
 	return snappy.Encode(nil, message)
 }

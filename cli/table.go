@@ -20,7 +20,7 @@ import (
 type tableCommands struct {
 	Create   createTableCommand   `cmd:"" help:"Create a table."`
 	List     listTablesCommand    `cmd:"" help:"List the tables."`
-	Describe describeTableCommand `cmd:"" help:"Show a table's settings, limits, usage and regions."`
+	Describe describeTableCommand `cmd:"" help:"Show a table's settings, regions, limits and usage."`
 	Alter    alterTableCommand    `cmd:"" help:"Change a table's settings; those not named stay as they are."`
 	Drop     dropTableCommand     `cmd:"" help:"Delete a table and all its data."`
 }
@@ -234,7 +234,7 @@ func (c *describeTableCommand) Run(ctx context.Context, console console) error {
 			f := t.Schema.Family(which)
 			families.add(which, ageOr(f.TTL, "the table's"), f.Compression, !f.NoBloom, f.InMemory, f.Versions)
 		}
-		return []grid{settings, limitGrid(t), families, regionGrid(t.Regions)}
+		return []grid{settings, families, regionGrid(t.Regions), limitGrid(t)}
 	})
 }
 

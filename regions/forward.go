@@ -174,6 +174,7 @@ func (t *Table) settle(w *writeScratch, entries []awayEntry, verdicts []byte) er
 			resolved = append(resolved, memstore.Entry{ID: uint32(id - 1), Tag: e.Tag})
 		} else {
 			why := r.bytes()
+			w.unadmitted++
 			w.refuse(e.Tag, e.To-e.From, func() error { return errors.New(string(why)) })
 			e.To = e.From
 		}

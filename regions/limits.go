@@ -1,9 +1,11 @@
 package regions
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/halitedb/halite/regions/fair"
 	"github.com/halitedb/halite/rowkey"
@@ -56,6 +58,19 @@ func (t *Table) Throttled() error {
 		return nil
 	}
 	return errorOf(ErrUnavailable, "table %s is over its limit of %d samples a second", t.name, limit)
+}
+
+// holdBack delays the reply to a write whose series were not admitted, by about ten times
+// what they cost. No limit counts them, so a sender could else keep a core busy for nothing.
+func (t *Table) holdBack(ctx context.Context, series int) {
+	const each, longest = 10 * time.Microsecond, 250 * time.Millisecond
+	if series == 0 || t.store.opts.Manual {
+		return
+	}
+	select {
+	case <-time.After(min(time.Duration(series)*each, longest)):
+	case <-ctx.Done():
+	}
 }
 
 // A gate decides which new series of one write come in. Those that do not are

@@ -46,6 +46,16 @@ func (q *Query) takeTurnLocked() (waited time.Duration, err error) {
 	return waited, err
 }
 
+// MostWorkers returns how many goroutines may compute for the query. A table's
+// limit on concurrency would bound little if each of its queries took every core.
+func (q *Query) MostWorkers() int {
+	if q.limits.QueryConcurrency == 0 {
+		return math.MaxInt
+	}
+	running, _ := q.tenant.turns.load()
+	return max(1, int(min(q.limits.QueryConcurrency, math.MaxInt32))-max(0, running-1))
+}
+
 func (q *Query) endTurnLocked() {
 	if q.moving.hasTurn {
 		q.tenant.turns.leave(q.request.Table)

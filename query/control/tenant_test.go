@@ -46,6 +46,7 @@ func TestConcurrencyOfATable(t *testing.T) {
 		}
 		second, third := background(run), background(run)
 		require.Equal(t, Load{Running: 1, Queued: 2}, c.Loads()["a"])
+		require.Equal(t, 1, first.MostWorkers())
 		start(t, c, "b").Finish(nil)
 
 		first.Evaluated()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/prometheus/promql"
 
+	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/kernel"
 	"github.com/halitedb/halite/tsdb"
 )
@@ -68,7 +69,8 @@ func (f *Fragment) Run(ctx context.Context, selections []*tsdb.Selection, arena 
 	r := &run{Fragment: f, selections: selections, tasks: tasks, mayCollide: f.mayCollide(selections)}
 	workers := []*worker{{run: r, arena: arena}}
 	var helpers sync.WaitGroup
-	for len(workers) < min(len(tasks), int(work/workPerWorker)) && pool.borrow() {
+	wanted := min(len(tasks), int(work/workPerWorker), control.FromContext(ctx).MostWorkers())
+	for len(workers) < wanted && pool.borrow() {
 		w := &worker{run: r, arena: arena.Sibling()}
 		workers = append(workers, w)
 		helpers.Go(func() {

@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -27,7 +28,7 @@ import (
 )
 
 const (
-	// Two files are read at once, and one more for each fileMemory that the requests have.
+	// Two files of a table are read at once, and one more for each fileMemory that the requests have.
 	fileMemory   = 256 << 20
 	maxLineBytes = 10 << 20
 	// A file takes no turn until this much of it has come, so that small slow uploads hold up nobody.
@@ -43,14 +44,16 @@ var errBusy = fmt.Errorf("other files are being imported: %w", ingest.ErrRetry)
 // A Handler serves imports for any number of tables.
 type Handler struct {
 	sink         *ingest.Sink
-	turns        *semaphore.Weighted
+	turns        *semaphore.Weighted // one more than a table may take, so that it cannot hold up the others
+	turnsOfTable int64
+	tables       sync.Map // from a name to the *semaphore.Weighted of its turns
 	loaderMemory int
 }
 
-// NewHandler returns a Handler whose files take about so much memory together.
+// NewHandler returns a Handler in which the files of one table take about so much memory together.
 func NewHandler(sink *ingest.Sink, memory int64) *Handler {
 	turns := 2 + memory/fileMemory
-	return &Handler{sink, semaphore.NewWeighted(turns), int(memory / turns)}
+	return &Handler{sink: sink, turns: semaphore.NewWeighted(turns + 1), turnsOfTable: turns, loaderMemory: int(memory / turns)}
 }
 
 // Parcel stores a parcel, and answers with its receipt.
@@ -116,10 +119,13 @@ func (h *Handler) read(w http.ResponseWriter, r *http.Request, table *regions.Ta
 	}
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if h.turns.Acquire(waiting, 1) != nil {
-		return errBusy
+	own, _ := h.tables.LoadOrStore(table.Name(), semaphore.NewWeighted(h.turnsOfTable))
+	for _, turns := range []*semaphore.Weighted{own.(*semaphore.Weighted), h.turns} {
+		if turns.Acquire(waiting, 1) != nil {
+			return errBusy
+		}
+		defer turns.Release(1)
 	}
-	defer h.turns.Release(1)
 
 	loading.Lanes, loading.Memory = lanes, h.loaderMemory
 	loading.Send = func(ctx context.Context, parcel []byte) (bulk.Receipt, error) { return h.store(ctx, table, parcel) }

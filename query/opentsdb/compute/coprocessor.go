@@ -67,8 +67,8 @@ func (p *plan) evaluate(ctx context.Context, s regions.Share) ([]answer, error) 
 		return nil, err
 	}
 
-	count := 1
-	for count < min(len(tasks), int(work/workPerWorker)) && spareCores().TryAcquire(1) {
+	count, wanted := 1, min(len(tasks), int(work/workPerWorker), control.FromContext(ctx).MostWorkers())
+	for count < wanted && spareCores().TryAcquire(1) {
 		count++
 	}
 	defer spareCores().Release(int64(count - 1))
