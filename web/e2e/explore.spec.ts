@@ -136,3 +136,32 @@ test("labels full of HTML show as text on every page", async ({ page }) => {
   await expect(card(page, "500 series")).toBeVisible();
   await shown("#/queries?table=crowd");
 });
+
+test("the legend does not pass off an earlier value as the last", async ({ page }) => {
+  const drawn = (query: string) => page.goto(`#/explore?q=${encodeURIComponent(query)}&range=1m&${endParam}`);
+  const figures = card(page, "1 series").getByRole("cell");
+  await drawn(`1 / (${end / 1000} - time())`);
+  await expect(figures).toHaveText(["{}", "0.01667", "+Inf", "+Inf"]);
+  await expect(page.getByRole("status")).toContainText("left as gaps");
+  await drawn(`(${end / 1000} - time()) / (${end / 1000} - time())`);
+  await expect(figures).toHaveText(["{}", "1", "1", "NaN"]);
+});
+
+test("the largest floats are drawn", async ({ page }) => {
+  await page.goto("#/explore?q=1.7e308*sin(vector(time()/300))");
+  await expect(graphOf(page, 1)).toBeVisible();
+  await expect.poll(() => paintedShare(page)).toBeGreaterThan(0.001);
+});
+
+test("the toolbar tells the zone, and any refresh that is in force", async ({ page }) => {
+  await page.goto(`${temperature}&refresh=10m`);
+  await expect(page.getByText("UTC+05:30")).toBeVisible();
+  await expect(page.getByLabel("Refresh")).toHaveValue("10m");
+});
+
+test("a proxy's timeout is told from a wrong path", async ({ page, expectedErrors }) => {
+  expectedErrors.push(/status of 504/);
+  await page.route("**/query_range", (route) => route.fulfill({ status: 504, contentType: "text/html", body: "" }));
+  await page.goto(temperature);
+  await expect(page.getByRole("alert")).toContainText("raise the proxy's timeout");
+});

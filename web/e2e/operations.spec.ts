@@ -83,8 +83,20 @@ test("Tables shows settings and usage", async ({ page, halite }) => {
   await expect(page.getByRole("row", { name: "crowd" })).toContainText("500");
   await expect(card(page, "Retention")).toContainText("forever");
   await page.getByRole("link", { name: "team" }).click();
-  await expect(card(page, "Retention")).toContainText(/for 90d.*\{env="dev"\}for 2d/);
+  await expect(card(page, "Retention")).toContainText(/for 90d.*\{env="dev"\}for at most 2d/);
   await expect(card(page, "Column families").getByRole("row", { name: "exemplars" })).toContainText("zstd");
   const activeSeries = card(page, "Limits").getByRole("row", { name: "Active series" });
   await expect(activeSeries.getByRole("cell")).toHaveText(["Active series", "", "2", "1,000"]);
+});
+
+test("Cardinality narrows within its selector, and shows no figures of another view", async ({ page }) => {
+  await page.goto('#/cardinality?match={room="attic"}');
+  await card(page, "Top metrics").getByRole("link", { name: "temperature" }).click();
+  await expect(page.getByLabel("Selector")).toHaveValue('{room="attic", __name__="temperature"}');
+  await expect(card(page, "Top metrics").getByRole("cell")).toHaveText(["temperature", "1", "0"]);
+
+  await page.route(/offset=7d/, () => undefined);
+  await button(page, "7d").click();
+  await expect(page.getByText("Loading…")).toBeVisible();
+  await expect(page.getByText("Change over 7d")).toHaveCount(0);
 });

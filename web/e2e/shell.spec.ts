@@ -45,6 +45,11 @@ test("an empty server offers snippets that work", async ({ page, context, spare 
   await expect(button(page, "1h")).toHaveAttribute("aria-pressed", "false");
 });
 
+test("a link cannot put its own text into the snippets", async ({ page }) => {
+  await page.goto("/t/$(true)/#/connect");
+  await expect(page.getByRole("main")).toContainText("No table “$(true)”");
+});
+
 test("every page fits a narrow window", async ({ page }) => {
   await page.setViewportSize({ width: 360, height: 740 });
   const fits = async () => expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
@@ -67,7 +72,7 @@ test("the theme follows the system until one is chosen", async ({ page }) => {
 });
 
 test("every page works under a proxy's prefix", async ({ page, halite }) => {
-  const prefix = "/tools/halite";
+  const prefix = "/tools/it's-$(true)";
   const proxy = createServer(({ url = "", method, headers }, reply) => {
     if (!url.startsWith(`${prefix}/`)) reply.writeHead(404).end();
     else {
@@ -87,6 +92,9 @@ test("every page works under a proxy's prefix", async ({ page, halite }) => {
 
   await page.goto(`${url}/t/crowd/#/connect`);
   await expect(card(page, "Prometheus")).toContainText(`url: ${url}/t/crowd/api/v1/write`);
+  const exports = await card(page, "OpenTelemetry").locator("pre").innerText();
+  const endpoint = execSync(`${exports}\nprintenv OTEL_EXPORTER_OTLP_METRICS_ENDPOINT`, { encoding: "utf8" });
+  expect(endpoint).toBe(`${url}/t/crowd/v1/metrics\n`);
 });
 
 test("signing in shows what the grants allow, until they are revoked", async ({ page, spare, expectedErrors }) => {
@@ -123,6 +131,9 @@ test("signing in shows what the grants allow, until they are revoked", async ({ 
   await page.getByRole("link", { name: "Queries" }).click();
   writeFileSync(join(spare.folder, "auth.yaml"), "principals: [{name: nobody, certificates: [nobody]}]");
   await expect(page.getByRole("heading", { name: "Sign in to Halite" })).toBeVisible();
+  await expect(page.getByRole("status")).toContainText("no longer accepted");
+  await button(page, "Cancel").click();
+  await expect.poll(() => page.evaluate(() => sessionStorage.length)).toBe(0);
 });
 
 test("a server that has gone away is reported", async ({ page, spare, expectedErrors }) => {

@@ -62,6 +62,7 @@ export async function send<T>(call: Call, signal?: AbortSignal): Promise<Reply<T
   } catch {
     throw new ApiError("The server did not answer.", 0);
   }
+  if (response.status === 504) throw new ApiError("A proxy gave up waiting for Halite.", 504);
   if (response.status !== 204 && !response.headers.get("Content-Type")?.includes("json")) {
     throw new ApiError(`Something other than Halite's API answered, with status ${response.status}.`, 502);
   }

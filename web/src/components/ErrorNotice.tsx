@@ -22,6 +22,8 @@ function adviceFor(error: Error): string {
       return "The server is busy, starting or stopping. Try again in a moment.";
     case 502:
       return "Check that Halite is running, and that the proxy passes on every path under this one.";
+    case 504:
+      return "Narrow the request, or raise the proxy's timeout.";
     default:
       return "The server's log has the details.";
   }

@@ -7,21 +7,32 @@ export const countOf = (n: number, one: string, many = `${one}s`) => `${formatCo
 
 export const formatChange = (n: number) => (n < 0 ? "−" : "+") + formatCount(Math.abs(n));
 
-export const formatPercent = (share: number) => `${(100 * share).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
+/** Only none is 0%, and only all is 100%. */
+export function formatPercent(share: number): string {
+  if (share > 0 && share < 0.001) return "<0.1%";
+  if (share > 0.99 && share < 1) return ">99%";
+  return `${(100 * share).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
+}
 
 const prefixes = ["", "k", "M", "G", "T", "P", "E"];
 
-/** Rounds a value, and gives a large one an SI prefix: 1.23M. */
+/** Rounds a value, and gives a large one an SI prefix: 1.23M. It stops short of E, which would read as an exponent. */
 export function formatCompact(value: number, digits = 3): string {
-  if (!Number.isFinite(value)) return "–";
+  if (Number.isNaN(value)) return "NaN";
+  if (!Number.isFinite(value)) return value > 0 ? "+Inf" : "-Inf";
   const rounded = Number(value.toPrecision(digits));
   const size = Math.abs(rounded);
-  if (size >= 1e21 || (size < 1e-4 && size > 0)) return rounded.toExponential();
+  // The largest floats round up to infinity.
+  if (size === Infinity) return value.toExponential(digits - 1);
+  if (size >= 1e18 || (size < 1e-4 && size > 0)) return rounded.toExponential();
   const power = size < 1000 ? 0 : Math.floor(Math.log10(size) / 3);
   return `${Number((rounded / 1000 ** power).toPrecision(digits))}${prefixes[power] ?? ""}`;
 }
 
-export const formatRate = (perSecond: number) => `${formatCompact(Math.round(perSecond * 10) / 10)}/s`;
+/** A series that is scraped each minute is not idle. A moving average never quite returns to 0, though. */
+export function formatRate(perSecond: number): string {
+  return perSecond >= 0.001 && perSecond < 0.1 ? "<0.1/s" : `${formatCompact(Math.round(perSecond * 10) / 10)}/s`;
+}
 
 export function formatBytes(bytes: number): string {
   let power = 0;
@@ -48,6 +59,14 @@ export function formatTime(time: number | string): string {
 }
 
 export const formatExactTime = (ms: number) => `${formatTime(ms)}.${pad(new Date(ms).getMilliseconds(), 3)}`;
+
+const offsets = new Intl.DateTimeFormat("en", { timeZoneName: "longOffset" });
+
+/** Names the browser's zone as it is at a time: UTC+05:30. */
+export function formatZone(ms: number): string {
+  const offset = offsets.formatToParts(ms).find(({ type }) => type === "timeZoneName")?.value ?? "";
+  return offset.replace("GMT", "UTC").replace("+00:00", "");
+}
 
 const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
 

@@ -3,19 +3,29 @@ import type { Labels } from "../api/prometheus";
 // Words that PromQL would not read as a metric's name.
 const keywords = /^(inf|nan|atan2|bool|on|ignoring|group_left|group_right)$/i;
 
-const quoteName = (name: string) => (/^[a-zA-Z_]\w*$/.test(name) ? name : JSON.stringify(name));
+// PromQL refuses a bare replacement character, which a sender's mangled text often has.
+const quote = (text: string) => JSON.stringify(text).replaceAll("\ufffd", "\\ufffd");
 
-export const matcher = (name: string, value: string, operator = "=") =>
-  quoteName(name) + operator + JSON.stringify(value);
+const quoteName = (name: string) => (/^[a-zA-Z_]\w*$/.test(name) ? name : quote(name));
+
+export const matcher = (name: string, value: string, operator = "=") => quoteName(name) + operator + quote(value);
 
 /** Writes labels as a PromQL selector, whatever characters they hold. */
 export function selector({ __name__: name, ...others }: Labels): string {
   const matchers = Object.entries(others).map(([label, value]) => matcher(label, value));
   if (name === undefined) return `{${matchers.join(", ")}}`;
   if (!/^[a-zA-Z_:][\w:]*$/.test(name) || keywords.test(name)) {
-    return `{${[JSON.stringify(name), ...matchers].join(", ")}}`;
+    return `{${[quote(name), ...matchers].join(", ")}}`;
   }
   return matchers.length > 0 ? `${name}{${matchers.join(", ")}}` : name;
+}
+
+/** Adds a matcher to a selector, which may be blank. */
+export function narrowed(outer: string, extra: string): string {
+  const [, name, inner = ""] = /^([\w:]+)?\s*(?:\{(.*)\})?$/s.exec(outer.trim()) ?? [];
+  // PromQL takes a second matcher on the name only if the first is between the braces too.
+  const matchers = [name && matcher("__name__", name), inner.trim().replace(/,$/, "")].filter(Boolean).join(", ");
+  return `{${matchers.split(", ").includes(extra) ? matchers : [matchers, extra].filter(Boolean).join(", ")}}`;
 }
 
 /** Returns the labels that all of several sets share. */

@@ -1,7 +1,13 @@
 /** Reads a date, with or without a time, as milliseconds. It is in the browser's zone unless it names one. */
 export function parseTime(text = ""): number | undefined {
   const [, day, clock = "00:00"] = /^(\d{4}-\d\d-\d\d)(?:[ T](.+))?$/.exec(text.trim()) ?? [];
-  const time = day ? Date.parse(`${day}T${clock}`) : NaN;
+  // Date would take February 31 for a day in March.
+  const isDay = day !== undefined && new Date(day).getUTCDate() === Number(day.slice(-2));
+  const isoClock = clock
+    .replace(/^\d:/, "0$&")
+    .replace(/ ?UTC$/, "Z")
+    .replace(/ ?UTC/, "");
+  const time = isDay ? Date.parse(`${day}T${isoClock}`) : NaN;
   return Number.isNaN(time) ? undefined : time;
 }
 

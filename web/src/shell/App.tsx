@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/preact-query";
 import { useState } from "preact/hooks";
 import { cache, identityKey } from "../api/cache";
 import { fetchData, isUnauthorized } from "../api/client";
-import { forgetAuthorization, storeAuthorization } from "../api/credentials";
+import { forgetAuthorization, storeAuthorization, storedAuthorization } from "../api/credentials";
 import type { Identity } from "../api/session";
 import { Loaded } from "../components/Loaded";
 import { ThemeContext, useTheme } from "../lib/theme";
@@ -28,7 +28,11 @@ export function App() {
     cache.removeQueries({ predicate: ({ queryKey }) => queryKey !== identityKey });
   }
 
-  if (isUnauthorized(identity.error)) return <SignIn onSignIn={changeUser} />;
+  if (isUnauthorized(identity.error)) {
+    // Without a way to forget them, revoked credentials would keep the tab from the anonymous principal's rights too.
+    const isRevoked = storedAuthorization() !== null;
+    return <SignIn isRevoked={isRevoked} onSignIn={changeUser} onCancel={isRevoked ? () => changeUser() : undefined} />;
+  }
   if (wantsSignIn) return <SignIn onSignIn={changeUser} onCancel={() => setWantsSignIn(false)} />;
   if (!identity.data) {
     return (

@@ -3,15 +3,18 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { send } from "../api/client";
 import { authorizationFor } from "../api/credentials";
 import { ErrorNotice } from "../components/ErrorNotice";
+import { Notice } from "../components/Notice";
 import logo from "../styles/logo.svg";
 import "./SignIn.css";
 
 interface Props {
+  /** The server has stopped taking the credentials that this tab holds. */
+  isRevoked?: boolean;
   onSignIn: (authorization: string) => void;
   onCancel?: () => void;
 }
 
-export function SignIn({ onSignIn, onCancel }: Props) {
+export function SignIn({ isRevoked, onSignIn, onCancel }: Props) {
   const [user, setUser] = useState("");
   const [secret, setSecret] = useState("");
   const secretField = useRef<HTMLInputElement>(null);
@@ -31,6 +34,7 @@ export function SignIn({ onSignIn, onCancel }: Props) {
       <form class="card stack sign-in" onSubmit={submit}>
         <img src={logo} alt="" width={44} height={44} />
         <h1>Sign in to Halite</h1>
+        {isRevoked && <Notice tone="warn">Your token or password is no longer accepted.</Notice>}
         <label>
           User <span class="muted">(not needed with a token)</span>
           <input class="field" autocomplete="username" value={user} onInput={(e) => setUser(e.currentTarget.value)} />

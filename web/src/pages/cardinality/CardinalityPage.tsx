@@ -1,7 +1,7 @@
-import { keepPreviousData } from "@tanstack/preact-query";
 import type { Cardinality } from "../../api/prometheus";
 import { useApi } from "../../api/useApi";
 import { Empty } from "../../components/Empty";
+import { ErrorNotice } from "../../components/ErrorNotice";
 import { Loaded } from "../../components/Loaded";
 import { PageHeader } from "../../components/PageHeader";
 import { ParamField } from "../../components/ParamField";
@@ -18,14 +18,11 @@ const earlierListLength = 2000;
 export function CardinalityPage({ params }: { params: Params }) {
   const offset = offsets.find((option) => option === params.offset) ?? "1d";
   const match = { "match[]": params.match };
-  const report = useApi<Cardinality>(
-    { path: "status/tsdb", query: { ...match, offset, limit: listLength } },
-    { placeholderData: keepPreviousData },
-  );
+  const report = useApi<Cardinality>({ path: "status/tsdb", query: { ...match, offset, limit: listLength } });
   const earlierEnd = ((report.data?.headStats.maxTime ?? 0) - (parseDuration(offset) ?? 0)) / 1000;
   const earlier = useApi<Cardinality>(
     { path: "status/tsdb", query: { ...match, end: earlierEnd, limit: earlierListLength } },
-    { enabled: !report.isPlaceholderData && Boolean(report.data?.growth.numSeriesBefore) },
+    { enabled: Boolean(report.data?.growth.numSeriesBefore) },
   );
 
   return (
@@ -47,10 +44,22 @@ export function CardinalityPage({ params }: { params: Params }) {
           <Segmented label="Change over" options={offsets} value={offset} onChange={(o) => setParams({ offset: o })} />
         </span>
       </div>
+      {earlier.error && (
+        <ErrorNotice
+          error={earlier.error}
+          advice="So the lists lack their changes. Narrow the selector, or reload the page."
+        />
+      )}
       <Loaded query={report}>
         {(data) =>
           data.headStats.numSeries > 0 ? (
-            <Report report={data} earlier={earlier.data} earlierListLength={earlierListLength} offset={offset} />
+            <Report
+              report={data}
+              earlier={earlier.data}
+              earlierListLength={earlierListLength}
+              offset={offset}
+              match={params.match}
+            />
           ) : (
             <Empty title="No series have recent samples">Widen the selector, or choose another table.</Empty>
           )

@@ -1,7 +1,7 @@
 import type { Cardinality } from "../../api/prometheus";
 import { Stats } from "../../components/Stats";
 import { countOf, formatChange, formatCount, formatPercent, formatTime } from "../../lib/format";
-import { matcher, selector } from "../../lib/labels";
+import { matcher, narrowed } from "../../lib/labels";
 import { share } from "../../lib/math";
 import { Ranking } from "./Ranking";
 
@@ -10,18 +10,19 @@ interface Props {
   earlier?: Cardinality;
   earlierListLength: number;
   offset: string;
+  /** The selector of the series that the report counts. */
+  match?: string;
 }
 
-const ofMetric = (name: string) => selector({ __name__: name });
-const ofLabel = (name: string) => `{${matcher(name, "", "!=")}}`;
-
-function ofPair(pair: string): string {
-  const [name = "", ...value] = pair.split("=");
-  return selector({ [name]: value.join("=") });
-}
-
-export function Report({ report, earlier, earlierListLength, offset }: Props) {
+export function Report({ report, earlier, earlierListLength, offset, match = "" }: Props) {
   const { headStats, growth, neverQueried } = report;
+  const ofMetric = (name: string) => narrowed(match, matcher("__name__", name));
+  const ofLabel = (name: string) => narrowed(match, matcher(name, "", "!="));
+
+  function ofPair(pair: string): string {
+    const [name = "", ...value] = pair.split("=");
+    return narrowed(match, matcher(name, value.join("=")));
+  }
 
   function compared(list: "seriesCountByMetricName" | "labelValueCountByLabelName" | "seriesCountByLabelValuePair") {
     const before = earlier?.[list];
@@ -46,7 +47,7 @@ export function Report({ report, earlier, earlierListLength, offset }: Props) {
           {
             name: "Unused series",
             value: formatPercent(share(neverQueried.numSeries, headStats.numSeries)),
-            note: `in ${countOf(neverQueried.numMetrics, "metric")}`,
+            note: `not read since ${formatTime(neverQueried.since)}`,
           },
         ]}
       />
@@ -87,7 +88,7 @@ export function Report({ report, earlier, earlierListLength, offset }: Props) {
       </div>
       <Ranking
         title="Unused metrics"
-        note={`not read since ${formatTime(neverQueried.since)}. Check that this covers your rarest reports before you drop one.`}
+        note={`${countOf(neverQueried.numMetrics, "metric")} not read since ${formatTime(neverQueried.since)}. Check that this covers your rarest reports before you drop one.`}
         of="Metric"
         unit="Series"
         color="var(--muted)"

@@ -8,6 +8,9 @@ export interface Recipe {
 
 const lines = (...all: (string | false)[]) => all.filter((line) => line !== false).join("\n");
 
+/** A proxy may pass any prefix, so whoever wrote the link to this page chose a part of the URL. */
+const forShell = (word: string) => `'${word.replaceAll("'", String.raw`'\''`)}'`;
+
 /** Returns how to point each kind of client at a table. No recipe holds the user's own credentials. */
 export function recipes(serverUrl: string, table: string, needsToken: boolean): Recipe[] {
   const url = table === defaultTable ? serverUrl : `${serverUrl}/t/${table}`;
@@ -30,7 +33,7 @@ export function recipes(serverUrl: string, table: string, needsToken: boolean): 
         "export OTEL_METRICS_EXPORTER=otlp",
         "export OTEL_EXPORTER_OTLP_METRICS_PROTOCOL=http/protobuf",
         "export OTEL_EXPORTER_OTLP_METRICS_ENDPOINT=\\",
-        `${url}/v1/metrics`,
+        forShell(`${url}/v1/metrics`),
         needsToken && 'export OTEL_EXPORTER_OTLP_METRICS_HEADERS=\\\n"Authorization=Bearer%20$HALITE_TOKEN"',
       ),
     },
@@ -38,7 +41,7 @@ export function recipes(serverUrl: string, table: string, needsToken: boolean): 
       title: "OpenTSDB",
       where: "Run in a shell, to write one point",
       text: lines(
-        `curl ${url}/api/put \\`,
+        `curl ${forShell(`${url}/api/put`)} \\`,
         needsToken && '  -H "Authorization: Bearer $HALITE_TOKEN" \\',
         `  -H 'Content-Type: application/json' -d '{`,
         `    "metric": "room.temperature", "value": 21.5,`,

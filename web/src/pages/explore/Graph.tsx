@@ -2,11 +2,11 @@ import { useContext, useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 import "uplot/dist/uPlot.min.css";
 import { SeriesName } from "../../components/SeriesName";
-import { countOf, formatTime } from "../../lib/format";
+import { countOf, formatExactTime, formatTime } from "../../lib/format";
 import { ThemeContext } from "../../lib/theme";
 import { useLatest } from "../../lib/useLatest";
 import { FitButton } from "./FitButton";
-import { timesOf, type Line } from "./lines";
+import { timesOf, unitOf, type Line } from "./lines";
 import { plotOptions } from "./plotOptions";
 import type { Grid } from "./view";
 import "./Graph.css";
@@ -30,6 +30,7 @@ export function Graph({ grid, lines, onSelect, onZoomOut }: Props) {
   const theme = useContext(ThemeContext);
   const select = useLatest(onSelect);
   const [hover, setHover] = useState<Hover>();
+  const formatStep = grid.step % 1000 === 0 ? formatTime : formatExactTime;
 
   useLayoutEffect(() => {
     const element = host.current;
@@ -46,8 +47,10 @@ export function Graph({ grid, lines, onSelect, onZoomOut }: Props) {
       ],
       destroy: [() => setHover(undefined)],
     };
-    const data: uPlot.AlignedData = [timesOf(grid), ...lines.map(({ values }) => values)];
-    const plot = new uPlot({ ...plotOptions(lines, element), hooks }, data, element);
+    const unit = unitOf(lines);
+    const inUnit = ({ values }: Line) => (unit === 1 ? values : values.map((value) => value && value / unit));
+    const data: uPlot.AlignedData = [timesOf(grid), ...lines.map(inUnit)];
+    const plot = new uPlot({ ...plotOptions(lines, unit, element), hooks }, data, element);
     const resizes = new ResizeObserver(() => {
       const { clientWidth: width, clientHeight: height } = element;
       if (width !== plot.width || height !== plot.height) plot.setSize({ width, height });
@@ -74,7 +77,7 @@ export function Graph({ grid, lines, onSelect, onZoomOut }: Props) {
           <div class="row">
             <span class="swatch" style={{ background: hover.line.color }} />
             <b>{hover.line.values[hover.index]}</b>
-            <span class="muted">{formatTime(grid.start + hover.index * grid.step)}</span>
+            <span class="muted">{formatStep(grid.start + hover.index * grid.step)}</span>
           </div>
           <SeriesName labels={hover.line.labels} />
         </div>

@@ -1,6 +1,6 @@
 import { useMemo } from "preact/hooks";
 import { Card } from "../../components/Card";
-import { DataTable, numbers, type Column } from "../../components/DataTable";
+import { DataTable, type Column } from "../../components/DataTable";
 import { SeriesName } from "../../components/SeriesName";
 import { countOf, formatCompact } from "../../lib/format";
 import { commonLabels, withoutLabels } from "../../lib/labels";
@@ -13,7 +13,12 @@ interface Props {
   onChoose: (keys: string[]) => void;
 }
 
-const formatValue = (value: number) => formatCompact(value, 4);
+const figure = (name: string, key: "min" | "max" | "last"): Column<Line> => ({
+  name,
+  kind: "number",
+  cell: ({ [key]: value }) => (value === undefined ? "–" : formatCompact(value, 4)),
+  order: (line) => line[key] ?? NaN,
+});
 
 export function Legend({ lines, drawn, onChoose }: Props) {
   const common = useMemo(() => commonLabels(lines.map(({ labels }) => labels)), [lines]);
@@ -55,12 +60,7 @@ export function Legend({ lines, drawn, onChoose }: Props) {
       }
     >
       <DataTable
-        columns={[
-          name,
-          numbers("Min", (line: Line) => line.min, formatValue),
-          numbers("Max", (line: Line) => line.max, formatValue),
-          numbers("Last", (line: Line) => line.last, formatValue),
-        ]}
+        columns={[name, figure("Min", "min"), figure("Max", "max"), figure("Last", "last")]}
         rows={lines}
         rowKey={(line) => line.key}
         rowClass={(line) => (chosen.length > 0 && !chosen.includes(line.key) ? "dimmed" : undefined)}

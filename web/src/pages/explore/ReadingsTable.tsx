@@ -2,6 +2,7 @@ import { DataTable, type Column } from "../../components/DataTable";
 import { SeriesName } from "../../components/SeriesName";
 import { countOf, formatExactTime } from "../../lib/format";
 import { selector } from "../../lib/labels";
+import { parseValue } from "../../lib/math";
 import type { Reading } from "./readings";
 
 const mostSamples = 100;
@@ -13,7 +14,7 @@ export function ReadingsTable({ readings, time }: { readings: Reading[]; time: n
     {
       name: "Value",
       kind: "number",
-      order: ({ samples }) => Number(samples[0]?.[1].replace("Inf", "Infinity")),
+      order: ({ samples }) => parseValue(samples[0]?.[1]),
       cell: ({ samples }) => (
         <>
           {samples.slice(0, mostSamples).map(([seconds, value]) => (

@@ -12,6 +12,8 @@ import { ReadingsTable } from "./ReadingsTable";
 import type { Answer } from "./useAnswer";
 import { windowParams, zoomed, type View } from "./view";
 
+const usualLookback = 300_000;
+
 export function Result({ answer, view, isOld }: { answer: Answer; view: View; isOld: boolean }) {
   const [chosen, setChosen] = useState<string[]>([]);
   const drawn = useMemo(() => (answer.mode === "graph" ? chosenOrAll(answer.lines, chosen) : []), [answer, chosen]);
@@ -33,6 +35,9 @@ export function Result({ answer, view, isOld }: { answer: Answer; view: View; is
             <Empty title="No series match">
               Check the metric's name and labels, or look at another time or table. A rate needs two samples in its
               window.
+              {answer.mode === "graph" &&
+                answer.grid.step > usualLookback &&
+                " Steps this long can miss sparse samples: shorten the step, or use last_over_time()."}
             </Empty>
           </div>
         ) : answer.mode === "graph" ? (

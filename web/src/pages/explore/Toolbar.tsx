@@ -1,9 +1,10 @@
 import { ChevronLeft, ChevronRight, ZoomIn, ZoomOut } from "lucide-preact";
+import { useState } from "preact/hooks";
 import { IconButton } from "../../components/IconButton";
 import { ParamField } from "../../components/ParamField";
 import { Segmented } from "../../components/Segmented";
 import { formatDuration, parseDuration } from "../../lib/duration";
-import { formatTime } from "../../lib/format";
+import { formatTime, formatZone } from "../../lib/format";
 import { setParams, type Params } from "../../lib/route";
 import { isoTime, parseTime } from "../../lib/time";
 import { automaticStep, panned, zoomed, type View } from "./view";
@@ -15,6 +16,7 @@ const checkDuration = (text: string) => (parseDuration(text) ? undefined : "Writ
 
 export function Toolbar({ view, params }: { view: View; params: Params }) {
   const range = formatDuration(view.range);
+  const refresh = view.refresh ? formatDuration(view.refresh) : "";
   return (
     <div class="row toolbar">
       <Segmented label="View" options={["graph", "table"]} value={view.mode} onChange={(v) => setParams({ view: v })} />
@@ -60,9 +62,9 @@ export function Toolbar({ view, params }: { view: View; params: Params }) {
       )}
       <label class="labelled refresh">
         Refresh
-        <select value={params.refresh ?? ""} onChange={(e) => setParams({ refresh: e.currentTarget.value })}>
+        <select value={refresh} onChange={(e) => setParams({ refresh: e.currentTarget.value })}>
           <option value="">Off</option>
-          {refreshes.map((interval) => (
+          {[...new Set([...refreshes, refresh])].filter(Boolean).map((interval) => (
             <option key={interval}>{interval}</option>
           ))}
         </select>
@@ -72,6 +74,7 @@ export function Toolbar({ view, params }: { view: View; params: Params }) {
 }
 
 function EndField({ label, end }: { label: string; end?: number }) {
+  const [opened] = useState(Date.now);
   return (
     <div class="row">
       <label class="labelled">
@@ -86,6 +89,7 @@ function EndField({ label, end }: { label: string; end?: number }) {
           toParam={(text) => isoTime(parseTime(text) ?? 0)}
         />
       </label>
+      <span class="muted">{formatZone(end ?? opened)}</span>
       {end !== undefined && (
         <button type="button" class="button" onClick={() => setParams({ end: undefined })}>
           Now

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { loneIndexes, timesOf, toLines } from "./lines";
+import { loneIndexes, timesOf, toLines, unitOf } from "./lines";
 import { suggestQuery } from "./suggest";
 import { tickLabels } from "./ticks";
 import { gridOf, panned, readView, zoomed } from "./view";
@@ -32,7 +32,13 @@ test("a line has gaps where there is no finite value", () => {
   const texts = { 1.1: "-2", 1.2: "NaN", 1.3: "0", 1.4: "5", 1.6: "+Inf" };
   const [line] = toLines([{ metric: {}, values: Object.entries(texts).map(([t, v]) => [Number(t), v]) }], grid);
   expect(timesOf(grid)).toEqual([1.1, 1.2, 1.3, 1.4, 1.5, 1.6]);
-  expect(line).toMatchObject({ values: [-2, null, 0, 5, null, null], min: -2, max: 5, last: 5 });
+  expect(line).toMatchObject({
+    values: [-2, null, 0, 5, null, null],
+    min: -2,
+    max: Infinity,
+    last: Infinity,
+    hasNonFinite: true,
+  });
   expect(loneIndexes(line?.values ?? [])).toEqual([0]);
 });
 
@@ -45,4 +51,11 @@ test("counters are suggested as rates, by their type or else their name", () => 
   expect(suggestQuery("a_total")).toBe("rate(a_total[5m])");
   expect(suggestQuery("a_total", "gauge")).toBe("a_total");
   expect(suggestQuery("a.b", "counter")).toBe('rate({"a.b"}[5m])');
+});
+
+test("extreme values are drawn in a unit of their own", () => {
+  const unit = (text: string) => unitOf(toLines([{ metric: {}, values: [[0, text]] }], { start: 0, end: 1, step: 1 }));
+  expect(["0", "5e17", "+Inf", "-3e40", "2e-38", "5e-324"].map(unit)).toEqual([1, 1, 1, 1e40, 1e-38, 1e-323]);
+  expect(tickLabels([0, 1.5, 3], 1e-38)).toEqual(["0", "1.5e-38", "3e-38"]);
+  expect(tickLabels([1, 2], 1e308)).toEqual(["1e+308", ""]);
 });

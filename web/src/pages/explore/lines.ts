@@ -1,17 +1,20 @@
 import type { Labels, RangeSeries } from "../../api/prometheus";
 import { selector } from "../../lib/labels";
+import { parseValue } from "../../lib/math";
 import type { Grid } from "./view";
 
-/** A series, ready to be drawn. Its figures are NaN if it has no finite value. */
+/** A series, ready to be drawn. Its figures take in the infinities, and are undefined if it has no floats. */
 export interface Line {
   key: string;
   labels: Labels;
   color: string;
   /** One for each time of the grid; null where there is nothing to draw. */
   values: (number | null)[];
-  min: number;
-  max: number;
-  last: number;
+  /** Some of its floats are NaN or infinite. */
+  hasNonFinite: boolean;
+  min?: number;
+  max?: number;
+  last?: number;
 }
 
 // Of middling lightness, so that they serve both themes.
@@ -26,17 +29,33 @@ export const timesOf = ({ start, end, step }: Grid) =>
 export function toLines(series: RangeSeries[], { start, end, step }: Grid): Line[] {
   return series.map(({ metric, values: samples = [] }, index) => {
     const values = new Array<number | null>((end - start) / step + 1).fill(null);
-    let [min, max, last] = [NaN, NaN, NaN];
+    let [min, max, last, hasNonFinite] = [NaN, NaN, NaN, false];
     for (const sample of samples) {
-      const value = Number(sample[1]);
-      if (!Number.isFinite(value)) continue;
-      values[Math.round((sample[0] * 1000 - start) / step)] = last = value;
+      const value = (last = parseValue(sample[1]));
+      if (Number.isFinite(value)) values[Math.round((sample[0] * 1000 - start) / step)] = value;
+      else hasNonFinite = true;
+      if (Number.isNaN(value)) continue;
       if (!(value >= min)) min = value;
       if (!(value <= max)) max = value;
     }
     const color = palette[index % palette.length] ?? "";
-    return { key: selector(metric), labels: metric, color, values, min, max, last };
+    return {
+      key: selector(metric),
+      labels: metric,
+      color,
+      values,
+      hasNonFinite,
+      ...(samples.length > 0 && { min, max, last }),
+    };
   });
+}
+
+/** Returns the unit in which to draw some lines: 1, unless their values are beyond those for which uPlot has an axis. */
+export function unitOf(lines: Line[]): number {
+  let size = 0;
+  for (const { values } of lines) for (const value of values) size = Math.max(size, Math.abs(value ?? 0));
+  if (size === 0 || (size > 1e-12 && size < 1e18)) return 1;
+  return Number(`1e${Math.max(Math.floor(Math.log10(size)), -323)}`);
 }
 
 /** Returns the indexes of the values that have no neighbour, and so are on no line. */
@@ -51,7 +70,7 @@ export function loneIndexes(values: Line["values"]): number[] {
 /** Returns a window around all values, if they fill less than a tenth of the grid. */
 export function sliverOf(lines: Line[], { start, end, step }: Grid) {
   const isValue = (value: number | null) => value !== null;
-  const drawn = lines.filter(({ last }) => !Number.isNaN(last)).map(({ values }) => values);
+  const drawn = lines.map(({ values }) => values).filter((values) => values.some(isValue));
   const first = Math.min(...drawn.map((values) => values.findIndex(isValue)));
   const last = Math.max(...drawn.map((values) => values.findLastIndex(isValue)));
   const sliver = { start: start + (first - 1) * step, end: start + (last + 1) * step };

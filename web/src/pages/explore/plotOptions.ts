@@ -18,7 +18,7 @@ function fadingFill(color: string): uPlot.Series.Fill {
 }
 
 /** The host's text and border colours are those of the axes and the grid. */
-export function plotOptions(lines: Line[], host: HTMLElement): uPlot.Options {
+export function plotOptions(lines: Line[], unit: number, host: HTMLElement): uPlot.Options {
   const { color, borderColor } = getComputedStyle(host);
   const axis = { font, stroke: color, grid: { stroke: borderColor, width: 1 }, ticks: { show: false } };
   const isRich = lines.length <= mostRichLines;
@@ -35,7 +35,7 @@ export function plotOptions(lines: Line[], host: HTMLElement): uPlot.Options {
         ...axis,
         space: 44,
         gap: 8,
-        values: (_, ticks) => tickLabels(ticks),
+        values: (_, ticks) => tickLabels(ticks, unit),
         size: (_, labels: string[] | null) => 24 + 7 * largest(labels?.map((label) => label.length) ?? []),
       },
     ],

@@ -10,12 +10,12 @@ export const timeLabels = [
   [0.001, ":{ss}.{fff}", "\n{HH}:{mm}", null, null, null, "\n{HH}:{mm}", null, 1],
 ];
 
-/** Writes an axis' ticks with the fewest digits that keep each one exact. */
-export function tickLabels(ticks: number[]): string[] {
+/** Writes an axis' ticks with the fewest digits that keep each one exact. They count in a unit, which is a power of ten. */
+export function tickLabels(ticks: number[], unit = 1): string[] {
   const [first = 0, second = first] = ticks;
   const isExact = (digits: number) =>
     ticks.every((tick) => Math.abs(Number(tick.toPrecision(digits)) - tick) <= (second - first) / 100);
   let digits = 3;
   while (digits < 16 && !isExact(digits)) digits++;
-  return ticks.map((tick) => formatCompact(tick, digits));
+  return ticks.map((tick) => (Number.isFinite(tick * unit) ? formatCompact(tick * unit, digits) : ""));
 }

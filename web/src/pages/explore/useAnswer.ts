@@ -26,7 +26,7 @@ export type Answer = Outcome &
 const cutWarning = "results truncated due to limit";
 const histogramInfo =
   "Native histograms are not drawn. Wrap the expression in histogram_quantile(0.9, …) or histogram_avg(…).";
-const notFiniteInfo = "Series that are always NaN or infinite have no line. The table view shows their values.";
+const notFiniteInfo = "Some values are NaN or infinite. They are left as gaps.";
 
 async function ask(view: View, table: string, signal: AbortSignal): Promise<Answer> {
   const [began, now] = [performance.now(), Date.now()];
@@ -52,7 +52,7 @@ async function ask(view: View, table: string, signal: AbortSignal): Promise<Answ
   if (view.mode === "graph" && data.resultType === "matrix") {
     const lines = toLines(data.result, grid);
     if (data.result.some((series) => series.histograms)) infos.push(histogramInfo);
-    else if (lines.some(({ last }) => Number.isNaN(last))) infos.push(notFiniteInfo);
+    if (lines.some(({ hasNonFinite }) => hasNonFinite)) infos.push(notFiniteInfo);
     return { ...outcome, count: data.result.length, mode: "graph", grid, lines };
   }
   const readings = toReadings(data);

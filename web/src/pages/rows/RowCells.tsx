@@ -4,7 +4,7 @@ import { useApi } from "../../api/useApi";
 import { Card } from "../../components/Card";
 import { DataTable, type Column } from "../../components/DataTable";
 import { Loaded } from "../../components/Loaded";
-import { countOf, formatExactTime } from "../../lib/format";
+import { countOf, formatExactTime, formatZone } from "../../lib/format";
 import { selector } from "../../lib/labels";
 import { link } from "../../lib/route";
 import { windowParams } from "../explore/view";
@@ -38,7 +38,7 @@ export function RowCells({ row: { labels, family, baseTime } }: { row: Row }) {
       {(all) => (
         <Card
           title={countOf(all.length, "cell")}
-          note="newest first"
+          note={`newest first, in your time zone (${formatZone(dataUpdatedAt)} today)`}
           actions={
             family === "SAMPLES" && (
               <a

@@ -13,7 +13,7 @@ export function Retention({ table: { name, schema } }: { table: Table }) {
         <Facts
           facts={[
             ["Samples are kept", info && (info.storageRetention ? `for ${info.storageRetention}` : "forever")],
-            ...rules.map((rule): [string, string] => [`Those of ${rule.selector}`, `for ${rule.retention}`]),
+            ...rules.map((rule): [string, string] => [`Those of ${rule.selector}`, `for at most ${rule.retention}`]),
             ["Downsampling", downsample ? `to ${downsample.interval} after ${downsample.after}` : "off"],
           ]}
         />
