@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"time"
 
@@ -86,11 +85,11 @@ func (f *clusterFlags) etcdOptions() (opts registry.Options, err error) {
 		}
 	}
 	if f.EtcdUser != "" {
-		text, err := os.ReadFile(f.EtcdPasswordFile)
+		text, err := readText("--etcd-password-file", f.EtcdPasswordFile)
 		if err != nil {
-			return opts, fmt.Errorf("--etcd-password-file: %w", err)
+			return opts, err
 		}
-		opts.User, opts.Password = f.EtcdUser, strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n")
+		opts.User, opts.Password = f.EtcdUser, strings.TrimRight(string(text), "\r\n")
 		if opts.Password == "" {
 			return opts, fmt.Errorf("--etcd-password-file: %s is empty", f.EtcdPasswordFile)
 		}

@@ -3,14 +3,10 @@
 package e2e
 
 import (
-	"path/filepath"
 	"slices"
-	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
 
 	"github.com/halitedb/halite/server/servertest"
 )
@@ -18,24 +14,8 @@ import (
 func TestEtcdWithTLSAndAPassword(t *testing.T) {
 	const password = "correct horse"
 	c, ca := newCluster(t), servertest.NewAuthority(t)
-	server, root, own := ca.Issue("etcd"), ca.Issue("root"), ca.Issue("nobody")
-	endpoint := "https://" + loopback(c.etcdPort)
-	c.launch("etcd", "env", "ETCD_SCHEME=https", service, "etcd", filepath.Join(c.dir, "etcd"), strconv.Itoa(c.etcdPort),
-		"--cert-file", server.CertFile, "--key-file", server.KeyFile, "--trusted-ca-file", ca.File, "--client-cert-auth")
-
-	etcd, err := clientv3.New(clientv3.Config{Endpoints: []string{endpoint}, TLS: ca.Config(root), Logger: zap.NewNop()})
-	require.NoError(t, err)
-	defer etcd.Close()
-	ctx := t.Context()
-	retry(t, func() error { _, err := etcd.Get(ctx, "any"); return err })
-	must := func(_ any, err error) { require.NoError(t, err) }
-	for _, name := range []string{"root", "halite"} {
-		must(etcd.RoleAdd(ctx, name))
-		must(etcd.UserAdd(ctx, name, password))
-		must(etcd.UserGrantRole(ctx, name, name))
-	}
-	must(etcd.RoleGrantPermission(ctx, "halite", "/halite/", clientv3.GetPrefixRangeEnd("/halite/"), clientv3.PermissionType(clientv3.PermReadWrite)))
-	must(etcd.AuthEnable(ctx))
+	endpoint, _ := c.startGuardedEtcd(ca, password)
+	own := ca.Issue("nobody")
 
 	flags := []string{"--bucket", c.bucket, "--lease", "2m", "--etcd", endpoint, "--etcd-ca", ca.File, "--etcd-cert", own.CertFile, "--etcd-key", own.KeyFile}
 	as := func(password string) []string {
@@ -47,6 +27,7 @@ func TestEtcdWithTLSAndAPassword(t *testing.T) {
 		require.NotContains(t, out, "horse")
 	}
 	refused("permission denied", flags)
+	refused("--etcd-password-file", slices.Concat(flags, []string{"--etcd-user", "halite", "--etcd-password-file", password}))
 	refused("authentication failed", as("wrong horse"))
 
 	at, token := anHourAgo(), []string{"--peer-token-file", servertest.WriteFile(t, "0123456789abcdef0123456789abcdef\n")}

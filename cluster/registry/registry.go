@@ -40,6 +40,7 @@ type Options struct {
 // A Registry is one cluster's keys. It is safe for concurrent use.
 type Registry struct {
 	etcd   *clientv3.Client
+	login  *clientv3.Client // nil without a password
 	prefix string
 	// revision is that of the latest view. A restored etcd can be behind it.
 	revision atomic.Int64
@@ -49,24 +50,40 @@ type Registry struct {
 func Open(opts Options, cluster string) (*Registry, error) {
 	// gRPC would wait up to two minutes between tries, and a lease is seconds long.
 	redial := backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 500 * time.Millisecond}
-	etcd, err := clientv3.New(clientv3.Config{
+	config := clientv3.Config{
 		Endpoints: opts.Endpoints, TLS: opts.TLS, Username: opts.User, Password: opts.Password,
 		DialTimeout: 10 * time.Second, DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: 3 * time.Second,
 		DialOptions: []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{Backoff: redial, MinConnectTimeout: 3 * time.Second})},
 		Logger:      zap.NewNop(),
-	})
+	}
+	etcd, err := clientv3.New(config)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to etcd: %w", err)
 	}
-	return &Registry{etcd: etcd, prefix: "/halite/v1/" + cluster + "/"}, nil
+	r := &Registry{etcd: etcd, prefix: "/halite/v1/" + cluster + "/"}
+	if opts.User != "" {
+		// The client sends its token with every call, even the one for a new token, and some versions of etcd
+		// refuse that once they have forgotten it, as at a restart. So tokens come by a connection that has none.
+		config.Username, config.Password = "", ""
+		if r.login, err = clientv3.New(config); err != nil {
+			return nil, errors.Join(fmt.Errorf("connecting to etcd: %w", err), r.Close())
+		}
+		etcd.Auth = r.login.Auth
+	}
+	return r, nil
 }
 
-// Close ends the connection, but no lease.
-func (r *Registry) Close() error {
-	if err := r.etcd.Close(); !errors.Is(err, context.Canceled) {
-		return err
+// Close ends the connections, but no lease.
+func (r *Registry) Close() (failures error) {
+	for _, client := range []*clientv3.Client{r.etcd, r.login} {
+		if client == nil {
+			continue
+		}
+		if err := client.Close(); !errors.Is(err, context.Canceled) {
+			failures = errors.Join(failures, err)
+		}
 	}
-	return nil
+	return failures
 }
 
 const (
