@@ -171,7 +171,8 @@ func (s *soak) query(to *server) error {
 	for id := range f.series {
 		want += valueOf(id, tick)
 	}
-	if p := got["{}"]; err == nil && (len(p) != 1 || p[0].v != want) && !(f.churns && tick < s.churned.Load()+churnTicks) {
+	mayBeDeleted := f.churns && tick < s.churned.Load()+churnTicks
+	if p := got["{}"]; err == nil && (len(p) != 1 || p[0].v != want) && !mayBeDeleted {
 		err = fmt.Errorf("tick %d of %s sums to %v, not %v", tick, f.metric, p, want)
 	}
 	return err

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -19,14 +18,15 @@ func init() {
 }
 
 // runTenants measures what tenants cost each other, and what a small one costs the server.
+// With -only open, the flood has no limits.
 func runTenants(o options) {
-	if strings.Contains("limited", o.only) {
+	if o.only == "" || o.only == "limited" {
 		measureFlood(o, "limited", "--max-active-series=100000", "--max-samples-per-second=100000", "--max-query-memory=64MiB", "--max-query-concurrency=1")
 	}
 	if o.only == "open" {
 		measureFlood(o, "open")
 	}
-	if strings.Contains("small", o.only) {
+	if o.only == "" || o.only == "small" {
 		measureSmallTables(o)
 	}
 }
