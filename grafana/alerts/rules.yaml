@@ -1,5 +1,5 @@
 # Alerts on Halite's own metrics, for a Prometheus that scrapes /metrics in a job
-# with "halite" in its name. Give each cluster a job or a label of its own.
+# with "halite" in its name. Several clusters are told apart by cluster, namespace or job.
 groups:
   - name: halite
     rules:
@@ -117,8 +117,8 @@ groups:
     rules:
       - alert: HaliteTableNearSeriesLimit
         expr: |
-          sum without (instance) (halite_table_active_series)
-            / max without (instance, limit) (halite_table_limit{limit="active_series"}) > 0.9
+          sum by (cluster, namespace, job, table) (halite_table_active_series)
+            / max by (cluster, namespace, job, table) (halite_table_limit{limit="active_series"}) > 0.9
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -126,7 +126,10 @@ groups:
           runbook_url: https://github.com/halitedb/halite/blob/main/docs/runbook.md#halitetablenearserieslimit
 
       - alert: HaliteTableLimited
-        expr: sum without (instance) (rate(halite_table_samples_refused_total[5m]) + rate(halite_table_writes_throttled_total[5m])) > 0
+        expr: |
+          sum by (cluster, namespace, job, table) (
+            rate(halite_table_samples_refused_total[5m]) + rate(halite_table_writes_throttled_total[5m])
+          ) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -136,7 +139,7 @@ groups:
   - name: halite-cluster
     rules:
       - alert: HaliteRegionsUnserved
-        expr: max without (instance) (halite_cluster_unserved_regions) > 0
+        expr: max by (cluster, namespace, job) (halite_cluster_unserved_regions) > 0
         for: 1m
         labels: {severity: critical}
         annotations:

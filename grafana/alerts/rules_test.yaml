@@ -202,14 +202,14 @@ tests:
 
   - name: HaliteTableNearSeriesLimit
     input_series:
-      - {series: 'halite_table_active_series{job="halite", instance="a", table="team"}', values: 50x30}
-      - {series: 'halite_table_active_series{job="halite", instance="b", table="team"}', values: 45x30}
-      - {series: 'halite_table_active_series{job="halite", instance="a", table="roomy"}', values: 40x30}
-      - {series: 'halite_table_active_series{job="halite", instance="b", table="roomy"}', values: 40x30}
-      - {series: 'halite_table_limit{job="halite", instance="a", table="team", limit="active_series"}', values: 100x30}
-      - {series: 'halite_table_limit{job="halite", instance="b", table="team", limit="active_series"}', values: 100x30}
-      - {series: 'halite_table_limit{job="halite", instance="a", table="roomy", limit="active_series"}', values: 100x30}
-      - {series: 'halite_table_limit{job="halite", instance="b", table="roomy", limit="active_series"}', values: 100x30}
+      - {series: 'halite_table_active_series{job="halite", instance="a", pod="a", table="team"}', values: 50x30}
+      - {series: 'halite_table_active_series{job="halite", instance="b", pod="b", table="team"}', values: 45x30}
+      - {series: 'halite_table_active_series{job="halite", instance="a", pod="a", table="roomy"}', values: 40x30}
+      - {series: 'halite_table_active_series{job="halite", instance="b", pod="b", table="roomy"}', values: 40x30}
+      - {series: 'halite_table_limit{job="halite", instance="a", pod="a", table="team", limit="active_series"}', values: 100x30}
+      - {series: 'halite_table_limit{job="halite", instance="b", pod="b", table="team", limit="active_series"}', values: 100x30}
+      - {series: 'halite_table_limit{job="halite", instance="a", pod="a", table="roomy", limit="active_series"}', values: 100x30}
+      - {series: 'halite_table_limit{job="halite", instance="b", pod="b", table="roomy", limit="active_series"}', values: 100x30}
     alert_rule_test:
       - {alertname: HaliteTableNearSeriesLimit, eval_time: 14m}
       - alertname: HaliteTableNearSeriesLimit
@@ -222,10 +222,10 @@ tests:
 
   - name: HaliteTableLimited
     input_series:
-      - {series: 'halite_table_samples_refused_total{job="halite", instance="a", table="team"}', values: 0x30}
-      - {series: 'halite_table_samples_refused_total{job="halite", instance="b", table="team"}', values: 0x30}
-      - {series: 'halite_table_writes_throttled_total{job="halite", instance="a", table="team"}', values: 0+1x30}
-      - {series: 'halite_table_writes_throttled_total{job="halite", instance="b", table="team"}', values: 0x30}
+      - {series: 'halite_table_samples_refused_total{job="halite", instance="a", pod="a", table="team"}', values: 0x30}
+      - {series: 'halite_table_samples_refused_total{job="halite", instance="b", pod="b", table="team"}', values: 0x30}
+      - {series: 'halite_table_writes_throttled_total{job="halite", instance="a", pod="a", table="team"}', values: 0+1x30}
+      - {series: 'halite_table_writes_throttled_total{job="halite", instance="b", pod="b", table="team"}', values: 0x30}
     alert_rule_test:
       - {alertname: HaliteTableLimited, eval_time: 9m}
       - alertname: HaliteTableLimited
@@ -238,8 +238,8 @@ tests:
 
   - name: HaliteRegionsUnserved
     input_series:
-      - {series: 'halite_cluster_unserved_regions{job="halite", instance="a"}', values: 0x9 4x9}
-      - {series: 'halite_cluster_unserved_regions{job="halite", instance="b"}', values: 0x9 4x9}
+      - {series: 'halite_cluster_unserved_regions{job="halite", instance="a", pod="a"}', values: 0x9 4x9}
+      - {series: 'halite_cluster_unserved_regions{job="halite", instance="b", pod="b"}', values: 0x9 4x9}
     alert_rule_test:
       - {alertname: HaliteRegionsUnserved, eval_time: 10m}
       - alertname: HaliteRegionsUnserved

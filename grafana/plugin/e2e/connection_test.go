@@ -76,7 +76,7 @@ func TestTokensAndTLS(t *testing.T) {
 	refused(grafana.add(t, "https://"+address, nil, secrets{"token": reader}), backend.StatusBadGateway, "certificate")
 }
 
-func TestWrongAddresses(t *testing.T) {
+func TestWrongAddressesAndOddReplies(t *testing.T) {
 	grafana := launch(t)
 	nobody := freeAddress(t)
 	for given, mention := range map[string]string{
@@ -100,6 +100,8 @@ func TestWrongAddresses(t *testing.T) {
 		return other(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, text) })
 	}
 	grafana.add(t, saying("<html>Sign in</html>"), nil, nil).health(failing, "not Halite's")
+	midFailover := saying(`{"data": [{"id": 1, "state": "serving", "series": 0}, {"id": 2, "state": "opening", "series": 0}]}`)
+	grafana.add(t, midFailover, nil, nil).shows(`{"queryType": "regions"}`, "State|Series", "serving|0", "opening|null")
 	grafana.add(t, other(http.NotFound), nil, nil).health(failing, "404 Not Found")
 
 	elsewhere := other(func(http.ResponseWriter, *http.Request) { t.Error("the token has followed a redirect") })

@@ -109,7 +109,7 @@ func regions(d dataSource) {
 	var series, cells int64
 	for i, salts := range rowsOf(d.t, frame, "Salts") {
 		column, _ := frame.FieldByName("Series")
-		series += column.At(i).(int64)
+		series += *column.At(i).(*int64)
 		cells += int64(d.frames(fmt.Sprintf(`{"queryType": "rows", "selector": "requests_total", "salts": %q}`, salts))[0].Rows())
 	}
 	require.GreaterOrEqual(d.t, series, int64(6))
@@ -121,7 +121,7 @@ func cardinality(d dataSource) {
 	d.shows(`{"queryType": "cardinality", "report": "labels", "selector": "requests_total"}`, "Label|Values", "job|2", "__name__|1")
 	d.shows(`{"queryType": "cardinality", "report": "pairs", "limit": 1}`, "Label and value|Series", "job=api|4")
 	d.shows(`{"queryType": "cardinality", "report": "labelBytes", "limit": 1}`, "Label", "__name__")
-	d.shows(`{"queryType": "cardinality", "report": "growth", "limit": 1}`, "Metric|Series added", "requests_total|2")
+	d.shows(`{"queryType": "cardinality", "report": "growth", "limit": 1}`, "Metric|Series added in a day", "requests_total|2")
 	d.frames(`{"expr": "failing"}`)
 	d.shows(`{"queryType": "cardinality", "report": "unused", "selector": "{__name__=~'failing|revised'}"}`, "Metric|Series", "revised|1")
 }

@@ -16,3 +16,7 @@ test.each([
 test("only a metric outside the classic alphabet is quoted", () => {
   expect(["job:up", "sys.cpu", "5xx", 'a"'].map(selectorOf)).toEqual(["job:up", '{"sys.cpu"}', '{"5xx"}', '{"a\\""}']);
 });
+
+test("what PromQL would misread is quoted or escaped", () => {
+  expect(["NaN", "bool", "nano", "a\ufffd"].map(selectorOf)).toEqual(['{"NaN"}', '{"bool"}', "nano", '{"a\\ufffd"}']);
+});

@@ -35,7 +35,7 @@ var reports = map[string]struct {
 	"labels":     {"Label", "Values", "", func(c *counts) []count { return c.LabelValueCountByLabelName }},
 	"pairs":      {"Label and value", "Series", "", func(c *counts) []count { return c.SeriesCountByLabelValuePair }},
 	"labelBytes": {"Label", "Size", "bytes", func(c *counts) []count { return c.MemoryInBytesByLabelName }},
-	"growth":     {"Metric", "Series added", "", func(c *counts) []count { return c.Growth.SeriesAddedByMetricName }},
+	"growth":     {"Metric", "Series added in a day", "", func(c *counts) []count { return c.Growth.SeriesAddedByMetricName }},
 	"unused":     {"Metric", "Series", "", func(c *counts) []count { return c.NeverQueried.SeriesCountByMetricName }},
 }
 

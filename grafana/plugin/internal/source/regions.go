@@ -30,15 +30,25 @@ func (s *source) regions(ctx context.Context, _ *query) (data.Frames, error) {
 	frame := placesOf(regions)
 	frame.Fields = append(frame.Fields,
 		column("State", regions, func(r *region) string { return r.State }),
-		column("Series", regions, func(r *region) int64 { return r.Series }),
-		column("Samples written/s", regions, func(r *region) float64 { return r.WriteRate }),
-		column("Series read/s", regions, func(r *region) float64 { return r.ReadRate }),
-		column("Runs", regions, func(r *region) int64 { return r.Runs }),
-		inUnit("bytes", column("Size", regions, func(r *region) int64 { return r.RunBytes })),
-		inUnit("bytes", column("MemStore", regions, func(r *region) int64 { return r.MemStoreBytes })),
-		inUnit("bytes", column("Index", regions, func(r *region) int64 { return r.IndexBytes })),
+		figure("Series", regions, func(r *region) int64 { return r.Series }),
+		figure("Samples written/s", regions, func(r *region) float64 { return r.WriteRate }),
+		figure("Series read/s", regions, func(r *region) float64 { return r.ReadRate }),
+		figure("Runs", regions, func(r *region) int64 { return r.Runs }),
+		inUnit("bytes", figure("Size", regions, func(r *region) int64 { return r.RunBytes })),
+		inUnit("bytes", figure("MemStore", regions, func(r *region) int64 { return r.MemStoreBytes })),
+		inUnit("bytes", figure("Index", regions, func(r *region) int64 { return r.IndexBytes })),
 	)
 	return data.Frames{frame}, nil
+}
+
+// figure is a column that is null for the regions on which no server has reported.
+func figure[T any](name string, regions []region, value func(*region) T) *data.Field {
+	return column(name, regions, func(r *region) *T {
+		if r.State != "serving" && r.State != "damaged" {
+			return nil
+		}
+		return new(value(r))
+	})
 }
 
 func (s *source) regionsForReaders(ctx context.Context) (data.Frames, error) {
