@@ -11,10 +11,11 @@ MODULES := $(dir $(wildcard go.mod */go.mod */*/go.mod */*/*/go.mod))
 LINT_VERSION := v2.15.0
 GOLANGCI     ?= $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-# The race detector needs cgo, which Go turns off where it finds no C compiler.
-RACE = $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
+# Where goroutines share state. The race detector slows the other packages' arithmetic tenfold.
+CONCURRENT := ./bucket/... ./client ./cluster/activity ./cluster/relay ./ingest/... ./query/control ./query/promapi \
+	./query/stepcache ./regions/... ./server/... ./tsdb/index ./tsdb/memstore ./tsdb/run ./tsdb/wal
 
-.PHONY: build run test test-e2e lint fuzz bench generate bench-query-more bench-lifecycle help
+.PHONY: build run test test-race test-e2e lint fuzz bench generate bench-query-more bench-lifecycle help
 # Benchmarks must not share the machine.
 .NOTPARALLEL:
 
@@ -32,9 +33,12 @@ run: build ## Build and start a server that stores its own metrics
 	@echo
 	@./halite serve --listen $(LISTEN) --self-monitor
 
-test: ## Run the tests, with the race detector where there is a C compiler
-	$(GO) test $(RACE) -timeout 20m ./...
-	$(GO) -C bench test $(RACE) ./...
+test: ## Run the tests
+	$(GO) test -timeout 10m ./...
+	$(GO) -C bench test ./...
+
+test-race: ## Test the concurrent packages under the race detector; needs a C compiler
+	$(GO) test -race -timeout 15m $(CONCURRENT)
 
 test-e2e: ## Install the peers and test the binary against them
 	set -e; export TOOLS=$$(bench/peers.sh); export PATH="$$TOOLS:$$PATH"; \

@@ -26,9 +26,9 @@ type clusterFlags struct {
 	Advertise string   `env:"HALITE_ADVERTISE" placeholder:"HOST:PORT" help:"Where the other servers reach this one (default: the address that it listens on)."`
 	Lease     duration `env:"HALITE_LEASE" placeholder:"DURATION" help:"How long the cluster waits for this server before it takes its regions (default: 4s)."`
 
-	EtcdCA           string `env:"HALITE_ETCD_CA" name:"etcd-ca" placeholder:"FILE" help:"The authority that signs etcd's certificates (default: the system's)."`
-	EtcdCert         string `env:"HALITE_ETCD_CERT" placeholder:"FILE" help:"A client certificate for etcd."`
-	EtcdKey          string `env:"HALITE_ETCD_KEY" placeholder:"FILE" help:"That certificate's key."`
+	EtcdCAFile       string `env:"HALITE_ETCD_CA_FILE" name:"etcd-ca-file" placeholder:"FILE" help:"The authority that signs etcd's certificates (default: the system's)."`
+	EtcdCertFile     string `env:"HALITE_ETCD_CERT_FILE" placeholder:"FILE" help:"A client certificate for etcd."`
+	EtcdKeyFile      string `env:"HALITE_ETCD_KEY_FILE" placeholder:"FILE" help:"That certificate's key."`
 	EtcdUser         string `env:"HALITE_ETCD_USER" placeholder:"NAME" help:"A user of etcd."`
 	EtcdPasswordFile string `env:"HALITE_ETCD_PASSWORD_FILE" placeholder:"FILE" help:"A file that holds that user's password."`
 }
@@ -40,7 +40,7 @@ func (f *clusterFlags) apply(opts *server.Options) (err error) {
 		return errors.New("--etcd needs --bucket: a cluster keeps its data there")
 	case f.Bucket == "" && f.CacheSize != 0:
 		return errors.New("--cache-size needs --bucket")
-	case f.Etcd == "" && (lease != 0 || f.Advertise+f.EtcdCA+f.EtcdCert+f.EtcdKey+f.EtcdUser+f.EtcdPasswordFile != ""):
+	case f.Etcd == "" && (lease != 0 || f.Advertise+f.EtcdCAFile+f.EtcdCertFile+f.EtcdKeyFile+f.EtcdUser+f.EtcdPasswordFile != ""):
 		// Without --etcd, the server would take the whole bucket from a running cluster.
 		return errors.New("--advertise, --lease and the --etcd-* flags need --etcd")
 	case lease != 0 && (lease < 2*time.Second || lease%time.Second != 0):
@@ -72,15 +72,15 @@ func (f *clusterFlags) etcdOptions() (opts registry.Options, err error) {
 		opts.Endpoints = append(opts.Endpoints, u.Scheme+"://"+u.Host)
 	}
 	switch {
-	case (f.EtcdCert == "") != (f.EtcdKey == ""):
-		return opts, errors.New("--etcd-cert and --etcd-key go together")
+	case (f.EtcdCertFile == "") != (f.EtcdKeyFile == ""):
+		return opts, errors.New("--etcd-cert-file and --etcd-key-file go together")
 	case (f.EtcdUser == "") != (f.EtcdPasswordFile == ""):
 		return opts, errors.New("--etcd-user and --etcd-password-file go together")
-	case !secure && f.EtcdCA+f.EtcdCert != "":
-		return opts, errors.New("--etcd-ca and --etcd-cert need https:// addresses in --etcd")
+	case !secure && f.EtcdCAFile+f.EtcdCertFile != "":
+		return opts, errors.New("--etcd-ca-file and --etcd-cert-file need https:// addresses in --etcd")
 	case secure:
 		// This reads the client's certificate at each handshake, so it can be renewed in place.
-		if opts.TLS, err = (transport.TLSInfo{TrustedCAFile: f.EtcdCA, CertFile: f.EtcdCert, KeyFile: f.EtcdKey}).ClientConfig(); err != nil {
+		if opts.TLS, err = (transport.TLSInfo{TrustedCAFile: f.EtcdCAFile, CertFile: f.EtcdCertFile, KeyFile: f.EtcdKeyFile}).ClientConfig(); err != nil {
 			return opts, fmt.Errorf("TLS for etcd: %w", err)
 		}
 	}

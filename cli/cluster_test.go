@@ -25,10 +25,10 @@ func TestClusterFlagsThatCannotWork(t *testing.T) {
 	for _, etcd := range []string{"127.0.0.1:1", "http://127.0.0.1", plain + ",", plain + "," + secure, secure + "," + plain, "http://me:secret@127.0.0.1:1", plain + "/v3"} {
 		refused("HOST:PORT", clusterFlags{Bucket: bucket, Etcd: etcd})
 	}
-	refused("need https://", clusterFlags{Bucket: bucket, Etcd: plain, EtcdCA: "ca.pem"})
-	refused("go together", clusterFlags{Bucket: bucket, Etcd: secure, EtcdKey: "key.pem"})
+	refused("need https://", clusterFlags{Bucket: bucket, Etcd: plain, EtcdCAFile: "ca.pem"})
+	refused("go together", clusterFlags{Bucket: bucket, Etcd: secure, EtcdKeyFile: "key.pem"})
 	refused("go together", clusterFlags{Bucket: bucket, Etcd: secure, EtcdUser: "me"})
-	refused("absent.pem", clusterFlags{Bucket: bucket, Etcd: secure, EtcdCA: "absent.pem"})
+	refused("absent.pem", clusterFlags{Bucket: bucket, Etcd: secure, EtcdCAFile: "absent.pem"})
 	refused("is empty", clusterFlags{Bucket: bucket, Etcd: secure, EtcdUser: "me", EtcdPasswordFile: servertest.WriteFile(t, "\n")})
 }
 

@@ -17,7 +17,7 @@ func TestEtcdWithTLSAndAPassword(t *testing.T) {
 	endpoint, _ := c.startGuardedEtcd(ca, password)
 	own := ca.Issue("nobody")
 
-	flags := []string{"--bucket", c.bucket, "--lease", "2m", "--etcd", endpoint, "--etcd-ca", ca.File, "--etcd-cert", own.CertFile, "--etcd-key", own.KeyFile}
+	flags := []string{"--bucket", c.bucket, "--lease", "2m", "--etcd", endpoint, "--etcd-ca-file", ca.File, "--etcd-cert-file", own.CertFile, "--etcd-key-file", own.KeyFile}
 	as := func(password string) []string {
 		return slices.Concat(flags, []string{"--etcd-user", "halite", "--etcd-password-file", servertest.WriteFile(t, password+"\r\n")})
 	}

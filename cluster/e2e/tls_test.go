@@ -92,7 +92,7 @@ func TestAClusterRenewsItsCertificates(t *testing.T) {
 		name, address := fmt.Sprint("server-", i), loopback(freePorts(1))
 		processes = append(processes, c.launch(name, binary, "serve", "--data-dir", in(name), "--listen", address, "--memory", "512MB", "--bucket", c.bucket,
 			"--auth-file", in("auth.yaml"), "--tls-cert-file", in("own.crt"), "--tls-key-file", in("own.key"), "--tls-ca-file", in("ca.crt"),
-			"--lease", "2m", "--etcd", endpoint, "--etcd-ca", etcdCA.File, "--etcd-cert", in("etcd.crt"), "--etcd-key", in("etcd.key"),
+			"--lease", "2m", "--etcd", endpoint, "--etcd-ca-file", etcdCA.File, "--etcd-cert-file", in("etcd.crt"), "--etcd-key-file", in("etcd.key"),
 			"--etcd-user", "halite", "--etcd-password-file", servertest.WriteFile(t, password)))
 		servers = append(servers, servertest.Client{T: t, URL: "https://" + address}.Over(either.Clone()))
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 
 	"github.com/prometheus/common/model"
 	"github.com/zeebo/xxh3"
@@ -47,7 +48,8 @@ func (d *decoder) requestV2() error {
 			d.nameRef = i
 		}
 	}
-	d.described = append(d.described[:0], make([]extent, len(d.symbols))...)
+	d.described = slices.Grow(d.described[:0], len(d.symbols))[:len(d.symbols)]
+	clear(d.described)
 	for _, e := range d.waiting {
 		if series := d.bytesAt(e); !d.usualSeriesV2(series) {
 			if err := d.seriesV2(series); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -74,6 +75,8 @@ func New(opts Options) *Controller {
 	for s := range c.lanes {
 		c.lanes[s].spare = c.lanes[s].slots / 4
 	}
+	// A kill that reaches another server, or this one after a restart, must find no query of that id.
+	c.mu.lastID = rand.Uint64N(1e6) * 1e6
 	c.metrics = newMetrics(c)
 	return c
 }
