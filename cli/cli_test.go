@@ -151,13 +151,6 @@ Retain|{env="dev",a="b"} for 1w
 Retain|m for 2h
 Downsampling|to 5m after 30d
 
-LIMIT ON|USED|LIMIT
-Active series|0|off
-New series a minute|0|off
-Samples a second|0|off
-Query memory|0 B|off
-Queries at once|0|off
-
 FAMILY|TTL|COMPRESSION|BLOOM|IN MEMORY|VERSIONS
 samples|the table's|none|true|false|3
 exemplars|3d|zstd|false|true|1
@@ -171,13 +164,6 @@ Pre-split|2
 Retention|the server's
 Retain|{a='b', env="dev"} for 9d
 Downsampling|off
-
-LIMIT ON|USED|LIMIT
-Active series|0|off
-New series a minute|0|off
-Samples a second|0|off
-Query memory|0 B|off
-Queries at once|0|off
 
 FAMILY|TTL|COMPRESSION|BLOOM|IN MEMORY|VERSIONS
 samples|the table's|none|true|false|3

@@ -251,12 +251,14 @@ halite_queries_total{kind="query",outcome="timeout"} 3
 
 func TestOnlyRecentSlowQueriesAreKept(t *testing.T) {
 	c := New(Options{SlowQuery: -1})
+	var last *Query
 	for range slowKept + 5 {
-		start(t, c, "a").Finish(nil)
+		last = start(t, c, "a")
+		last.Finish(nil)
 	}
 	_, slow := c.List("a")
 	require.Len(t, slow, slowKept)
-	require.EqualValues(t, slowKept+5, slow[0].ID)
+	require.Equal(t, last.id, slow[0].ID)
 }
 
 func TestKillAndClose(t *testing.T) {
