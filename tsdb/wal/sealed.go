@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -69,16 +70,43 @@ func noticeName(log string) string { return "fenced/" + log }
 // fence gives notice before it seals, since a busy writer takes the next number
 // faster than a sealer can, until it learns that it should stop.
 func fence(ctx context.Context, b bucket.Bucket, log string) ([]bucket.Object, error) {
-	if err := b.Put(ctx, noticeName(log), strings.NewReader(objectMagic)); err != nil {
-		return nil, err
+	for race := new(race); ; {
+		won, err := race.enter(ctx, func(ctx context.Context) error { return b.Put(ctx, noticeName(log), strings.NewReader(objectMagic)) })
+		if err == nil && !won {
+			_, _, err = b.Get(ctx, noticeName(log))
+		}
+		switch {
+		case err == nil:
+			return seal(ctx, b, log)
+		case !errors.Is(err, fs.ErrNotExist):
+			return nil, err
+		}
 	}
-	return seal(ctx, b, log)
+}
+
+// A race is the tries of a write that all heirs of a dead server make at once. Some
+// stores keep the losers waiting for seconds, so it is quicker to give up and look.
+type race struct{ patience time.Duration }
+
+func (r *race) enter(ctx context.Context, put func(context.Context) error) (won bool, _ error) {
+	const firstPatience = 250 * time.Millisecond
+	r.patience = max(r.patience, firstPatience)
+	try, cancel := context.WithTimeout(ctx, r.patience)
+	defer cancel()
+	err := put(try)
+	if try.Err() != nil {
+		r.patience *= 2
+	}
+	if err != nil && (errors.Is(err, bucket.ErrConflict) || try.Err() != nil) {
+		return false, ctx.Err()
+	}
+	return err == nil, err
 }
 
 func seal(ctx context.Context, b bucket.Bucket, log string) ([]bucket.Object, error) {
 	// Only a listing shows success: a seal may have filled a place that the writer
 	// has passed and emptied since the last one.
-	for {
+	for race := new(race); ; {
 		objects, err := listLog(ctx, b, log)
 		if err != nil {
 			return nil, err
@@ -99,7 +127,11 @@ func seal(ctx context.Context, b bucket.Bucket, log string) ([]bucket.Object, er
 			}
 			number, end = number+1, objectIndex{start: before.start, after: before.last, last: before.last}
 		}
-		if _, err := b.PutIf(ctx, objectName(log, number), end.appendTo(nil), bucket.Absent); err != nil && !errors.Is(err, bucket.ErrConflict) {
+		_, err = race.enter(ctx, func(ctx context.Context) error {
+			_, err := b.PutIf(ctx, objectName(log, number), end.appendTo(nil), bucket.Absent)
+			return err
+		})
+		if err != nil {
 			return nil, err
 		}
 	}
