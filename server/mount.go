@@ -70,6 +70,7 @@ func (s *Server) mountAll(ctx context.Context, fail func(error)) (_ *mount, clos
 		store: store, sink: sink, queries: promapi.New(queryOpts), fail: fail,
 	}
 	m.queries.Control().SetLimits(m.limitsOf)
+	s.queries.Store(m.queries.Control())
 	s.registerTableMetrics(store, m.queries.Control())
 	closeAll = func() error {
 		m.queries.Close()

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/halitedb/halite/ingest"
 	"github.com/halitedb/halite/ingest/otlp"
+	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/promapi"
 	"github.com/halitedb/halite/regions"
 )
@@ -75,6 +77,15 @@ type Server struct {
 	scrapedOnly  *prometheus.Registry // in /metrics, and not for the readers of the table default
 	durations    *prometheus.HistogramVec
 	cluster      *clusterState // set by openStore
+	queries      atomic.Pointer[control.Controller]
+}
+
+// QueryBytes returns the memory that running queries hold.
+func (s *Server) QueryBytes() int64 {
+	if c := s.queries.Load(); c != nil {
+		return c.Reserved()
+	}
+	return 0
 }
 
 // Listen opens the port. The caller must call Run, which closes it.

@@ -16,6 +16,9 @@ const (
 // bigMemory is the part of the total that big queries may fill. The rest keeps small ones going.
 func (o Options) bigMemory() int64 { return o.Memory - o.Memory/8 }
 
+// Reserved returns how many bytes all queries hold.
+func (c *Controller) Reserved() int64 { return c.reserved.Load() }
+
 // MemoryLimit returns how many bytes the query may hold.
 func (q *Query) MemoryLimit() int64 {
 	if q.controller == nil {

@@ -13,10 +13,13 @@ import (
 //
 //   - a small share of the live heap;
 //   - the part of it that holds pointers, which is what a collection costs;
+//   - a multiple of what queries have lately held, within their share. Large ones
+//     make garbage fast, and each collection delays everybody's small requests;
 //   - a floor, so that a small server is not forever collecting.
 const (
 	headroomPercent = 15
 	minHeadroom     = 48 << 20
+	queryMultiple   = 16
 
 	// The runtime never collects below 4 MiB times the percentage, so that is
 	// the smallest heap for which a percentage can be chosen.
@@ -25,28 +28,38 @@ const (
 
 // GovernCollector sets the process' soft memory limit from the budget, and from
 // then on retunes the collector after each cycle. GOMEMLIMIT and GOGC in the
-// environment each override their half.
-func (s Shares) GovernCollector() {
+// environment each override their half. Queried returns what queries hold now.
+func (s Shares) GovernCollector(queried func() int64) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(s.heapLimit())
 	}
 	if os.Getenv("GOGC") == "" {
-		retune(0)
+		(&governor{share: s.Queries, queried: queried}).retune()
 	}
 }
 
-func retune(current int) {
+type governor struct {
+	share   int64 // of all queries
+	queried func() int64
+
+	lately  int64 // the most that queries have held, fading with each cycle
+	percent int
+}
+
+func (g *governor) retune() {
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(heap)
-	percent := gcPercent(heap[0].Value.Uint64(), heap[1].Value.Uint64())
-	if percent != current {
+	g.lately = max(g.queried(), g.lately/4*3)
+	forQueries := max(0, min(queryMultiple*g.lately, g.share-g.lately))
+	if percent := gcPercent(heap[0].Value.Uint64(), heap[1].Value.Uint64(), uint64(forQueries)); percent != g.percent {
 		debug.SetGCPercent(percent)
+		g.percent = percent
 	}
 	// This object is garbage already, so its cleanup runs after the next cycle.
-	runtime.AddCleanup(new(*byte), retune, percent)
+	runtime.AddCleanup(new(*byte), (*governor).retune, g)
 }
 
-func gcPercent(live, scannable uint64) int {
+func gcPercent(live, scannable, forQueries uint64) int {
 	live = max(live, minHeap)
-	return max(headroomPercent, int(100*max(minHeadroom, min(scannable, live))/live))
+	return max(headroomPercent, int(100*max(minHeadroom, forQueries, min(scannable, live))/live))
 }

@@ -33,12 +33,13 @@ func TestDivide(t *testing.T) {
 func TestHeadroom(t *testing.T) {
 	check := func(liveMiB, scannableMiB uint64, wantMiB float64) {
 		t.Helper()
-		require.InEpsilon(t, wantMiB, float64(liveMiB)*float64(gcPercent(liveMiB*mib, scannableMiB*mib))/100, 0.05)
+		require.InEpsilon(t, wantMiB, float64(liveMiB)*float64(gcPercent(liveMiB*mib, scannableMiB*mib, 0))/100, 0.05)
 	}
 	check(4, 2, 48)
 	check(220, 10, 48)
 	check(2000, 10, 300)
 	check(2000, 1500, 1500)
+	require.Equal(t, 300, gcPercent(60*mib, 30*mib, 180*mib))
 }
 
 func TestCollectorFollowsTheHeap(t *testing.T) {
@@ -46,7 +47,7 @@ func TestCollectorFollowsTheHeap(t *testing.T) {
 	t.Setenv("GOMEMLIMIT", "")
 	shares, err := Divide(8000*mib, 0)
 	require.NoError(t, err)
-	shares.GovernCollector()
+	shares.GovernCollector(func() int64 { return 0 })
 	require.Equal(t, shares.heapLimit(), debug.SetMemoryLimit(-1))
 
 	settlesAt := func(isRight func(percent uint64) bool) {
