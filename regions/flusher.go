@@ -33,7 +33,8 @@ func (s *Store) flushDue(ctx context.Context) error {
 		resumeErr = s.log.Sync(s.log.Last())
 	}
 	walLimit := s.walLimit()
-	now := s.opts.Now()
+	now, backfillsBefore := s.opts.Now(), s.backfills
+	s.backfills = backfills{}
 	err := s.eachRegion(func(t *Table, r *tsdb.Region) error {
 		stats := r.Stats()
 		if stats.Unflushed == 0 || stats.Damage != "" {
@@ -42,7 +43,7 @@ func (s *Store) flushDue(ctx context.Context) error {
 		if stats.MemStoreBytes > mostMemStoreBytes || s.log.SizeAfter(stats.Unflushed-1) > walLimit {
 			return s.flush(ctx, r, tsdb.Unpaced(t.policy()))
 		}
-		if now.Sub(stats.UnflushedSince) >= s.opts.FlushAge {
+		if now.Sub(stats.UnflushedSince) >= s.opts.FlushAge || s.backfills.hasEnded(backfillsBefore, r, stats, now) {
 			return s.flush(ctx, r, t.gently())
 		}
 		return nil

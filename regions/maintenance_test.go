@@ -31,6 +31,19 @@ func TestFlushByAge(t *testing.T) {
 	require.Zero(t, s.Status().WALBytes+s.Status().MemStoreBytes)
 }
 
+func TestABackfillIsFlushedOnceItEnds(t *testing.T) {
+	s := openManual(t, regions.Options{})
+	const part = 1 << 20
+	for from := int64(0); from < 3*part; from += part {
+		s.write(contents{"m": every(1, from, from+part, rising)})
+		s.pass(5000)
+		require.Empty(t, s.runFiles(), "while it goes on")
+	}
+	s.write(contents{"m": {at(4*part, 1)}}) // scrapes do not hold it back
+	s.pass(5000)
+	require.NotEmpty(t, s.runFiles())
+}
+
 func TestFlushByWALSize(t *testing.T) {
 	s := openManual(t, regions.Options{RetentionSize: 1 << 20})
 	s.write(manySeries("m", 0, 500, noon-hour))

@@ -47,6 +47,7 @@ type Store struct {
 	major       majorSchedule                          // for compactMajorDue alone
 	loads       map[*tsdb.Region]loadSample            // for splitDue alone
 	splitAdvice atomic.Pointer[map[uint64]SplitAdvice] // by region; from splitDue
+	backfills   backfills                              // for flushDue alone
 	expiryMu    sync.Mutex
 
 	// Background and admin work runs under closing, and Close waits for it.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/halitedb/halite/rowkey"
+	"github.com/halitedb/halite/tsdb/memstore"
 	"github.com/halitedb/halite/tsdb/sample"
 	"github.com/halitedb/halite/tsdb/wal"
 )
@@ -31,6 +32,9 @@ type Stats struct {
 
 	// Damage says why the region cannot serve, if it cannot.
 	Damage string `json:"damage,omitempty"`
+
+	// MemStore describes the one that takes samples now.
+	MemStore memstore.Stats `json:"-"`
 
 	// The oldest WAL record that the region still needs, and when it was
 	// written. The position is 0 if there is none.
@@ -72,6 +76,7 @@ func (r *Region) Stats() Stats {
 	s := Stats{
 		Series:         v.index.UserLen(),
 		ActiveSeries:   max(w.frozenSeries, v.active().families[sample.Samples].Stats().Series),
+		MemStore:       v.active().families[sample.Samples].Stats(),
 		SamplesWritten: w.samples,
 		IndexBytes:     w.indexBytes,
 		MemStoreBytes:  w.memStoreBytes,
