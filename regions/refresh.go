@@ -61,9 +61,7 @@ func (t *Table) Refresh(ctx context.Context) error {
 		if n.Oldest < math.MaxInt64 {
 			t.changes.all.note(n.Oldest)
 		}
-		for seen := t.horizon.Load(); seen < n.Horizon && !t.horizon.CompareAndSwap(seen, n.Horizon); {
-			seen = t.horizon.Load()
-		}
+		t.raiseHorizon(n.Horizon)
 		heard[n.Token], thinned = n.Version, max(thinned, n.Thinned)
 		return nil
 	})

@@ -28,10 +28,14 @@ func (t *Table) policy() *tsdb.Policy {
 	for _, rule := range p.Rules {
 		horizon = max(horizon, rule.Oldest)
 	}
-	for seen := t.horizon.Load(); seen < horizon && !t.horizon.CompareAndSwap(seen, horizon); {
+	t.raiseHorizon(horizon)
+	return p
+}
+
+func (t *Table) raiseHorizon(to int64) {
+	for seen := t.horizon.Load(); seen < to && !t.horizon.CompareAndSwap(seen, to); {
 		seen = t.horizon.Load()
 	}
-	return p
 }
 
 func (t *Table) fillPolicy(p *tsdb.Policy, now int64) {
