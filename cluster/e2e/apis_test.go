@@ -73,6 +73,9 @@ func (tw *twins) ask(q question) string {
 			return strings.Join(slices.Sorted(slices.Values(regexp.MustCompile(`\{[^{}]*\}`).FindAllString(string(text), -1))), "")
 		case strings.HasPrefix(q.path, "/api/v1/export"):
 			return strings.Join(slices.Sorted(strings.Lines(string(text))), "")
+		// Servers that start together each reserve numbers for the first regions.
+		case strings.HasPrefix(q.path, "/api/v1/rows/"):
+			return regexp.MustCompile(`"region":\d+`).ReplaceAllString(string(text), `"region":N`)
 		}
 		return string(text)
 	}
