@@ -258,6 +258,17 @@ func (c *testCluster) run(through *node, args ...string) (out string) {
 	return out
 }
 
+// awaitOutput is for reports, which may miss a region while the master moves it.
+func (c *testCluster) awaitOutput(through *node, pattern string, args ...string) {
+	c.t.Helper()
+	retry(c.t, func() error {
+		if out := c.run(through, args...); !regexp.MustCompile(pattern).MatchString(out) {
+			return fmt.Errorf("still waiting for %q in:\n%s", pattern, out)
+		}
+		return nil
+	})
+}
+
 // metric returns the value of one line of a server's /metrics.
 func (c *testCluster) metric(s *node, name string) float64 {
 	c.t.Helper()

@@ -57,7 +57,7 @@ func TestDrainAndMove(t *testing.T) {
 	require.False(t, owns(master))
 	c.run(others[1], "drain", others[0].address())
 	require.False(t, owns(others[0]))
-	require.Regexp(t, master.address()+` +0 .* draining, master`, c.run(others[0], "status"))
+	c.awaitOutput(others[0], master.address()+` +0 .* draining, master`, "status")
 	tr.awaitProgress()
 
 	id := fmt.Sprint(c.regions()[0].ID)
@@ -71,11 +71,11 @@ func TestDrainAndMove(t *testing.T) {
 
 	for _, to := range c.servers() {
 		c.run(pick(c.servers()), "region", "move", id, to.address())
-		require.Regexp(t, `(?m)^`+id+` +\S+ +`+to.address()+` .* pinned$`, c.run(to, "region", "list"))
+		c.awaitOutput(to, `(?m)^`+id+` +\S+ +`+to.address()+` .* pinned$`, "region", "list")
 	}
 	c.run(master, "region", "release", id)
 	await(t, "the release to show", func() bool { return !c.regions()[0].Pinned })
-	require.Regexp(t, `default +`+id+` .* move +operator`, c.run(master, "region", "activity"))
+	c.awaitOutput(master, `default +`+id+` .* move +operator`, "region", "activity")
 	await(t, "load and its history", func() bool {
 		return slices.ContainsFunc(c.regions(), func(r cluster.Region) bool { return r.Writes > 0 && r.Reads > 0 && len(r.History) > 0 })
 	})
@@ -102,7 +102,7 @@ func TestEachOperationWorksThroughAnyServer(t *testing.T) {
 	writeBallast(t, s[1].url+"/t/team", at)
 	require.EqualValues(t, ballastSeries, sumOfBallast(t, s[2].url+"/t/team", at))
 	require.Zero(t, sumOfBallast(t, s[2].url, at))
-	require.Regexp(t, `team +2 +200 `, c.run(s[2], "table", "list"))
+	c.awaitOutput(s[2], `team +2 +200 `, "table", "list")
 
 	c.run(s[1], "table", "alter", "team", "--retention", "30d")
 	for _, through := range s {
@@ -121,7 +121,7 @@ func TestEachOperationWorksThroughAnyServer(t *testing.T) {
 	parent := c.regionOn(s[0])
 	c.run(s[1], "region", "split", fmt.Sprint(parent.ID))
 	require.Contains(t, c.run(s[2], "region", "list"), parent.Span.Halves()[0].String())
-	require.Regexp(t, `Regions +19\nSeries +400\n`, c.run(s[2], "status"))
+	c.awaitOutput(s[2], `Regions +19\nSeries +400\n`, "status")
 	c.run(s[2], "clock", "confirm")
 
 	backup := filepath.Join(c.dir, "backup")
