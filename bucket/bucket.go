@@ -14,11 +14,13 @@ import (
 	"io"
 	"io/fs"
 	"time"
+
+	"github.com/halitedb/halite/failure"
 )
 
 var (
 	// ErrUnavailable marks every failure that says nothing about the object itself.
-	ErrUnavailable = errors.New("unavailable")
+	ErrUnavailable = failure.Unavailable.Errorf("unavailable")
 	// ErrConflict is the refusal of a conditional write.
 	ErrConflict = errors.New("another writer came first")
 )

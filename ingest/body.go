@@ -2,16 +2,15 @@ package ingest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 
-	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/failure"
 )
 
 // ErrUnsupported marks a body whose encoding or type is unknown.
-var ErrUnsupported = errors.New("unsupported")
+var ErrUnsupported = failure.Unsupported.Errorf("unsupported")
 
 // ReadBody returns the whole body of a request, decompressed as its
 // Content-Encoding says. Its charge covers the batch that is made from it.
@@ -49,16 +48,7 @@ func (b *Budget) ReadBody(r *http.Request) (*Buffer, error) {
 // Status returns the HTTP status for a write that failed, and asks the sender
 // to come back if that may help. An error of no known class is the sender's.
 func Status(header http.Header, err error) int {
-	switch {
-	case errors.Is(err, regions.ErrNoTable):
-		return http.StatusNotFound
-	case errors.Is(err, ErrRetry):
-		header.Set("Retry-After", "1")
-		return http.StatusServiceUnavailable
-	case errors.Is(err, ErrTooLarge):
-		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, ErrUnsupported):
-		return http.StatusUnsupportedMediaType
-	}
-	return http.StatusBadRequest
+	class := failure.Of(err, failure.Invalid)
+	class.Advise(header)
+	return class.Status()
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/regions"
 )
 
@@ -30,10 +31,10 @@ const (
 
 var (
 	// ErrRetry marks a failure that may pass: the sender should try again.
-	ErrRetry = errors.New("send the request again")
+	ErrRetry = failure.Unavailable.Errorf("send the request again")
 
 	// ErrTooLarge reports a body over MaxBodyBytes.
-	ErrTooLarge = fmt.Errorf("the body is over the limit of %d MiB, compressed or not: send fewer samples in each request", MaxBodyBytes>>20)
+	ErrTooLarge = failure.TooLarge.Errorf("the body is over the limit of %d MiB, compressed or not: send fewer samples in each request", MaxBodyBytes>>20)
 
 	errBusy    = fmt.Errorf("other writes are using all the memory for requests: %w", ErrRetry)
 	errStalled = fmt.Errorf("the body did not arrive in time: %w", ErrRetry)

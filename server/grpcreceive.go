@@ -7,11 +7,11 @@ import (
 	"io"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/ingest"
 )
 
@@ -92,10 +92,6 @@ func receiveStatus(ctx context.Context, err error) error {
 		return nil
 	case ctx.Err() != nil:
 		return status.FromContextError(ctx.Err()).Err()
-	case errors.Is(err, ingest.ErrTooLarge):
-		return status.Error(codes.ResourceExhausted, err.Error())
-	case errors.Is(err, ingest.ErrRetry):
-		return status.Error(codes.Unavailable, err.Error())
 	}
-	return status.Error(codes.InvalidArgument, err.Error())
+	return status.Error(failure.Of(err, failure.Invalid).Code(), err.Error())
 }

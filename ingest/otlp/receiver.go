@@ -17,9 +17,9 @@ import (
 	"github.com/zeebo/xxh3"
 	collectorpb "go.opentelemetry.io/proto/otlp/collector/metrics/v1"
 	"golang.org/x/time/rate"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/ingest"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/regions/metadata"
@@ -134,14 +134,7 @@ func (r *Receiver) warn(table *regions.Table, err error) {
 // fail returns the status of a failed request. Senders retry Unavailable alone.
 func (r *Receiver) fail(table *regions.Table, err error) *status.Status {
 	r.warn(table, err)
-	code := codes.InvalidArgument
-	switch {
-	case errors.Is(err, regions.ErrNoTable):
-		code = codes.NotFound
-	case errors.Is(err, ingest.ErrRetry):
-		code = codes.Unavailable
-	}
-	return status.New(code, textOf(err))
+	return status.New(failure.Of(err, failure.Invalid).Code(), textOf(err))
 }
 
 // textOf returns a message that protobuf can carry.

@@ -81,13 +81,10 @@ func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, table *regions.T
 		w.Header().Set("X-Prometheus-Remote-Write-Exemplars-Written", strconv.Itoa(written.Exemplars))
 	}
 	switch {
-	case errors.Is(err, regions.ErrNoTable):
-		h.fail(w, r, table, http.StatusNotFound, err)
-	case errors.Is(err, ingest.ErrRetry):
-		w.Header().Set("Retry-After", "1")
-		h.fail(w, r, table, http.StatusServiceUnavailable, err)
+	case errors.Is(err, ingest.ErrTooLarge):
+		h.fail(w, r, table, http.StatusBadRequest, err) // vmagent retries a 413 without end
 	case err != nil:
-		h.fail(w, r, table, http.StatusBadRequest, err)
+		h.fail(w, r, table, ingest.Status(w.Header(), err), err)
 	case written.Refused > 0:
 		status := http.StatusBadRequest
 		if isZstd && v == v1 {

@@ -7,14 +7,16 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/halitedb/halite/failure"
 )
 
 // Reasons for which a query is stopped or turned away.
 var (
-	ErrKilled    = errors.New("query was killed by an administrator")
-	ErrMemory    = errors.New("query met a memory limit")
-	ErrClosed    = errors.New("the server is shutting down")
-	ErrQueueFull = fmt.Errorf("the table has its share of the queue's limit of %d waiting queries; try again later, or send fewer at once", maxWaiting)
+	ErrKilled    = failure.Killed.Errorf("query was killed by an administrator")
+	ErrMemory    = failure.OverLimit.Errorf("query met a memory limit")
+	ErrClosed    = failure.Unavailable.Errorf("the server is shutting down")
+	ErrQueueFull = failure.Unavailable.Errorf("the table has its share of the queue's limit of %d waiting queries; try again later, or send fewer at once", maxWaiting)
 )
 
 const howToNarrow = "select fewer series with more label matchers, aggregate them, shorten the time range or raise the step"
@@ -27,7 +29,13 @@ type MemoryError struct {
 }
 
 // Unwrap makes a MemoryError an ErrMemory, which can be told even from another server's error.
-func (*MemoryError) Unwrap() error { return ErrMemory }
+// If the limit is shared, the same query may succeed later.
+func (e *MemoryError) Unwrap() []error {
+	if e.Shared {
+		return []error{ErrMemory, failure.Unavailable}
+	}
+	return []error{ErrMemory}
+}
 
 func (e *MemoryError) Error() string {
 	limit := humanize.IBytes(uint64(e.Limit))

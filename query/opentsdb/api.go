@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/opentsdb/protocol"
 	"github.com/halitedb/halite/query/promapi"
@@ -102,18 +103,14 @@ func refuse(err error) error {
 	return badRequest("%s", err)
 }
 
+// statusOf follows OpenTSDB, which answers 413 to a query that it has stopped.
 func statusOf(err error) int {
-	switch {
-	case errors.Is(err, control.ErrMemory), errors.Is(err, context.DeadlineExceeded), errors.Is(err, control.ErrKilled):
+	switch class := failure.Of(err, failure.Internal); class {
+	case failure.OverLimit, failure.Timeout, failure.Killed:
 		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, regions.ErrUnavailable), errors.Is(err, control.ErrQueueFull), errors.Is(err, control.ErrClosed), errors.Is(err, context.Canceled):
-		return http.StatusServiceUnavailable
-	case errors.Is(err, regions.ErrInvalid):
-		return http.StatusBadRequest
-	case errors.Is(err, regions.ErrNoTable):
-		return http.StatusNotFound
+	default:
+		return class.Status()
 	}
-	return http.StatusInternalServerError
 }
 
 // A call is one request on its way through the API.

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/promql/parser"
 
+	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/engine"
 	"github.com/halitedb/halite/query/stepcache"
@@ -211,7 +212,7 @@ func (c *call) answer(out *sender, answer endpoint) (err error) {
 		if cause := recover(); cause != nil {
 			c.api.opts.Logger.Error("query panicked", "path", c.request.URL.Path,
 				"query", c.params.text("query"), "cause", cause, "stack", string(debug.Stack()))
-			err = internal.wrap(fmt.Errorf("unexpected error: %v", cause))
+			err = failure.Internal.Errorf("unexpected error: %v", cause)
 		}
 	}()
 	if c.isProtobuf {

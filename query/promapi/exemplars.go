@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql/parser"
 
+	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/engine"
 	"github.com/halitedb/halite/query/promapi/promjson"
@@ -35,7 +36,7 @@ func exemplars(c *call) (reply, error) {
 	}
 	expr, err := c.api.parser.ParseExpr(text)
 	if err != nil {
-		return reply{}, badData.wrap(err)
+		return reply{}, failure.Invalid.Wrap(err)
 	}
 	selectors := parser.ExtractSelectors(expr)
 	if len(selectors) == 0 {

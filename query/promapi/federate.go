@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/prometheus/model/histogram"
 	"github.com/prometheus/prometheus/model/labels"
 
+	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/engine"
 	"github.com/halitedb/halite/query/fragment"
@@ -46,7 +47,7 @@ func federate(c *call) (reply, error) {
 	}
 	selectors, err := c.api.parser.ParseMetricSelectors(match)
 	if err != nil {
-		return reply{}, badData.wrap(err)
+		return reply{}, failure.Invalid.Wrap(err)
 	}
 	format := expfmt.NegotiateAccept(c.request.Header, expfmt.NewFormat(expfmt.TypeProtoDelim), expfmt.NewFormat(expfmt.TypeTextPlain))
 	if strings.Contains(c.request.Header.Get("Accept"), model.EscapingKey+"="+model.AllowUTF8) {

@@ -2,12 +2,13 @@ package promapi
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"os"
 	"sync/atomic"
+
+	"github.com/halitedb/halite/failure"
 )
 
 const (
@@ -71,12 +72,12 @@ func formError(err error) error {
 	case err == nil, errors.Is(err, http.ErrNotMultipart):
 		return nil
 	case errors.Is(err, errTooManyBodies):
-		return unavailable.wrap(errTooManyBodies)
+		return failure.Unavailable.Wrap(errTooManyBodies)
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return unavailable.wrap(errors.New("the request body did not arrive in time"))
+		return failure.Unavailable.Errorf("the request body did not arrive in time")
 	case is[*http.MaxBytesError](err):
-		return badData.wrap(fmt.Errorf("the request body is over the limit of %d bytes", maxBodyBytes))
+		return failure.Invalid.Errorf("the request body is over the limit of %d bytes", maxBodyBytes)
 	default:
-		return badData.wrap(fmt.Errorf("error parsing form values: %w", err))
+		return failure.Invalid.Errorf("error parsing form values: %w", err)
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/prometheus/storage"
 	"github.com/stretchr/testify/require"
 
+	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/tsdb/sample"
@@ -243,7 +244,7 @@ func TestCrowdOfLargeQueriesBesideWrites(t *testing.T) {
 		if a.status == http.StatusOK {
 			answered++
 		} else {
-			require.Equal(t, http.StatusUnprocessableEntity, a.status)
+			require.Equal(t, http.StatusServiceUnavailable, a.status)
 			require.Contains(t, a.Error, "memory limit of 16 MiB for all queries together")
 		}
 	}
@@ -268,9 +269,10 @@ func TestPanicBecomesInternalError(t *testing.T) {
 
 func TestStorageErrorClasses(t *testing.T) {
 	stored := func(err error) error { return fmt.Errorf("expanding series: %w", promql.ErrStorage{Err: err}) }
-	require.Equal(t, internal, classOf(stored(io.ErrUnexpectedEOF)))
-	require.Equal(t, unavailable, classOf(stored(regions.ErrUnavailable)))
-	require.Equal(t, notFound, classOf(stored(regions.ErrNoTable)))
-	require.Equal(t, execution, classOf(stored(&control.MemoryError{})))
-	require.Equal(t, canceled, classOf(promql.ErrQueryCanceled("")))
+	require.Equal(t, failure.Internal, classOf(stored(io.ErrUnexpectedEOF)))
+	require.Equal(t, failure.Unavailable, classOf(stored(regions.ErrUnavailable)))
+	require.Equal(t, failure.NotFound, classOf(stored(regions.ErrNoTable)))
+	require.Equal(t, failure.OverLimit, classOf(stored(&control.MemoryError{})))
+	require.Equal(t, failure.Unavailable, classOf(stored(&control.MemoryError{Shared: true})))
+	require.Equal(t, failure.Canceled, classOf(promql.ErrQueryCanceled("")))
 }

@@ -3,7 +3,6 @@ package promapi
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql/parser"
 
+	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/engine"
 	"github.com/halitedb/halite/query/frame"
@@ -43,7 +43,7 @@ func startLookup(c *call, kind string) (lookup, error) {
 	if err != nil && kind == "series" { // the only one for which Prometheus names the parameter
 		return l, invalidParam("match[]", err)
 	} else if err != nil {
-		return l, badData.wrap(err)
+		return l, failure.Invalid.Wrap(err)
 	}
 	l.Selectors, l.Range = selectors, sample.Range{Min: start.UnixMilli(), Max: end.UnixMilli()}
 	if l.limit > 0 {
@@ -81,7 +81,7 @@ func labelValues(c *call) (reply, error) {
 		name = model.UnescapeName(name, model.ValueEncodingEscaping)
 	}
 	if !model.UTF8Validation.IsValidLabelName(name) {
-		return reply{}, badData.wrap(fmt.Errorf("invalid label name: %q", name))
+		return reply{}, failure.Invalid.Errorf("invalid label name: %q", name)
 	}
 	l, err := startLookup(c, "label_values")
 	if err != nil {
@@ -98,7 +98,7 @@ func (l *lookup) list(all []string, err error) (r reply, _ error) {
 
 func series(c *call) (reply, error) {
 	if len(c.params.form["match[]"]) == 0 {
-		return reply{}, badData.wrap(errors.New("no match[] parameter provided"))
+		return reply{}, failure.Invalid.Errorf("no match[] parameter provided")
 	}
 	l, err := startLookup(c, "series")
 	if err != nil {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+
+	"github.com/halitedb/halite/failure"
 )
 
 // The times that stand for open ends in Prometheus, and that its Go client sends as such.
@@ -38,7 +40,7 @@ func (p *params) size() (bytes int64) {
 // refuse records that the request is bad, if err is not nil.
 func (p *params) refuse(err error) {
 	if p.err == nil && err != nil {
-		p.err = badData.wrap(err)
+		p.err = failure.Invalid.Wrap(err)
 	}
 }
 

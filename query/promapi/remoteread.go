@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/remoteread"
 )
@@ -12,7 +13,7 @@ import (
 func remoteRead(c *call) (reply, error) {
 	request, err := remoteread.Parse(c.body)
 	if err != nil {
-		return reply{}, badData.wrap(err)
+		return reply{}, failure.Invalid.Wrap(err)
 	}
 	selectors, within := request.Selectors(), request.Range()
 	description := control.Request{Kind: "read", Text: strings.Join(selectors, " or ")}
@@ -24,7 +25,7 @@ func remoteRead(c *call) (reply, error) {
 	}
 	reads, err := request.Reads()
 	if err != nil {
-		return reply{}, badData.wrap(err)
+		return reply{}, failure.Invalid.Wrap(err)
 	}
 	if request.Streamed {
 		return reply{

@@ -112,13 +112,11 @@ func (s *sender) fail(err error) {
 	class := classOf(err)
 	e := promjson.NewEncoder(s)
 	defer e.Release()
-	e.Raw(`{"status":"error","errorType":"` + class.name + `","error":`)
+	e.Raw(`{"status":"error","errorType":"` + class.ErrorType() + `","error":`)
 	e.String(err.Error())
 	e.Raw("}")
-	if class == unavailable {
-		s.w.Header().Set("Retry-After", "1")
-	}
-	_ = s.whole(class.status, e.Rest()) // there is nobody left to tell
+	class.Advise(s.w.Header())
+	_ = s.whole(class.Status(), e.Rest()) // there is nobody left to tell
 }
 
 // whole sends a reply that is in one piece.

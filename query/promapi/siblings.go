@@ -22,7 +22,7 @@ func (a *API) ReadBody(w http.ResponseWriter, r *http.Request) (_ []byte, status
 	defer func() { a.arriving.Add(-body.read) }()
 	text, err := io.ReadAll(body)
 	err = formError(err)
-	return text, classOf(err).status, err
+	return text, classOf(err).Status(), err
 }
 
 // Send answers 200 with JSON. It gives up on a client that stops reading, and when ctx

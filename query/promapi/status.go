@@ -2,13 +2,13 @@ package promapi
 
 import (
 	"encoding/json"
-	"fmt"
 	"runtime"
 	"runtime/debug"
 	"strconv"
 
 	"github.com/prometheus/common/model"
 
+	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/query/control"
 )
 
@@ -100,7 +100,7 @@ func killQuery(c *call) (reply, error) {
 		return reply{}, invalidParam("id", err)
 	}
 	if !c.api.control.Kill(c.table.Name(), id) {
-		return reply{}, notFound.wrap(fmt.Errorf("no query with id %d is running on table %q", id, c.table.Name()))
+		return reply{}, failure.NotFound.Errorf("no query with id %d is running on table %q", id, c.table.Name())
 	}
 	return reply{}, nil
 }

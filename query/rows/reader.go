@@ -51,16 +51,12 @@ func listedTime(bound *int64) time.Time {
 	return time.UnixMilli(*bound)
 }
 
-type invalidError struct{ error }
-
-func (e invalidError) Unwrap() []error { return []error{e.error, regions.ErrInvalid} }
-
 // invalid makes an error, if there is one, a regions.ErrInvalid.
 func invalid(err error) error {
 	if err == nil {
 		return nil
 	}
-	return invalidError{err}
+	return regions.Invalid(err)
 }
 
 func invalidf(format string, args ...any) error { return invalid(fmt.Errorf(format, args...)) }

@@ -3,10 +3,9 @@ package reply
 
 import (
 	"encoding/json"
-	"errors"
 	"net/http"
 
-	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/failure"
 )
 
 // An Envelope is a JSON reply: data, or else an error.
@@ -24,43 +23,52 @@ func Data(w http.ResponseWriter, data any) {
 	send(w, http.StatusOK, Envelope[any]{Status: "success", Data: data})
 }
 
+// Fail answers with an error. One of no class is the server's fault.
+func Fail(w http.ResponseWriter, err error) {
+	Failure(w, failure.Of(err, failure.Internal), Envelope[any]{Error: err.Error()})
+}
+
+// Refuse answers with an error. One of no class is the caller's fault.
+func Refuse(w http.ResponseWriter, err error) {
+	Failure(w, failure.Of(err, failure.Invalid), Envelope[any]{Error: err.Error()})
+}
+
+// Failure answers with an envelope that has its message, and perhaps data.
+func Failure[T any](w http.ResponseWriter, class failure.Class, e Envelope[T]) {
+	class.Advise(w.Header())
+	e.Status, e.ErrorType = "error", class.ErrorType()
+	send(w, class.Status(), e)
+}
+
 var errorTypes = map[int]string{
-	http.StatusBadRequest:          "bad_data",
-	http.StatusUnauthorized:        "unauthorized",
-	http.StatusForbidden:           "forbidden",
-	http.StatusNotFound:            "not_found",
-	http.StatusConflict:            "conflict",
-	http.StatusInternalServerError: "internal",
-	http.StatusServiceUnavailable:  "unavailable",
+	http.StatusBadRequest:            "bad_data",
+	http.StatusUnauthorized:          "unauthorized",
+	http.StatusForbidden:             "forbidden",
+	http.StatusNotFound:              "not_found",
+	http.StatusRequestEntityTooLarge: "bad_data",
+	http.StatusUnsupportedMediaType:  "bad_data",
+	http.StatusInternalServerError:   "internal",
+	http.StatusServiceUnavailable:    "unavailable",
 }
 
 // Error answers with the given status.
 func Error(w http.ResponseWriter, status int, err error) {
 	if status == http.StatusServiceUnavailable {
-		w.Header().Set("Retry-After", "1")
+		failure.Unavailable.Advise(w.Header())
 	}
 	send(w, status, Envelope[any]{Status: "error", ErrorType: errorTypes[status], Error: err.Error()})
 }
 
-// Outcome answers 204 if err is nil, or else with the status of its class in package regions.
+// Outcome answers 204 if err is nil, and is Fail if not.
 func Outcome(w http.ResponseWriter, err error) {
-	switch {
-	case err == nil:
-		w.WriteHeader(http.StatusNoContent)
-	case errors.Is(err, regions.ErrInvalid):
-		Error(w, http.StatusBadRequest, err)
-	case errors.Is(err, regions.ErrNoTable):
-		Error(w, http.StatusNotFound, err)
-	case errors.Is(err, regions.ErrExists):
-		Error(w, http.StatusConflict, err)
-	case errors.Is(err, regions.ErrUnavailable):
-		Error(w, http.StatusServiceUnavailable, err)
-	default:
-		Error(w, http.StatusInternalServerError, err)
+	if err != nil {
+		Fail(w, err)
+		return
 	}
+	w.WriteHeader(http.StatusNoContent)
 }
 
-func send(w http.ResponseWriter, status int, e Envelope[any]) {
+func send[T any](w http.ResponseWriter, status int, e Envelope[T]) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)

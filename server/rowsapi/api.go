@@ -2,14 +2,11 @@ package rowsapi
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net/http"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/halitedb/halite/client/rowsv1"
+	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/ingest"
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/promapi"
@@ -77,46 +74,14 @@ func (c call) regions(context.Context, *rowsv1.RegionsRequest) (*rowsv1.RegionsR
 	return reply, nil
 }
 
-func invalidf(format string, args ...any) error {
-	return status.Error(codes.InvalidArgument, fmt.Errorf(format, args...).Error())
-}
+func invalidf(format string, args ...any) error { return failure.Invalid.Errorf(format, args...) }
 
-// statusOf gives an error its class.
-func statusOf(err error) *status.Status {
-	if s, ok := status.FromError(err); ok {
-		return s
+// grpcError gives an error the code of its class, unless it has a code.
+func grpcError(err error) error {
+	if _, hasCode := status.FromError(err); hasCode {
+		return err
 	}
-	overMemory, isOverMemory := errors.AsType[*control.MemoryError](err)
-	code := codes.Internal
-	switch {
-	case errors.Is(err, regions.ErrNoTable):
-		code = codes.NotFound
-	case errors.Is(err, regions.ErrInvalid):
-		code = codes.InvalidArgument
-	case errors.Is(err, context.DeadlineExceeded):
-		code = codes.DeadlineExceeded
-	case errors.Is(err, context.Canceled):
-		code = codes.Canceled
-	case errors.Is(err, control.ErrKilled):
-		code = codes.Aborted
-	case errors.Is(err, regions.ErrUnavailable), errors.Is(err, ingest.ErrRetry),
-		errors.Is(err, control.ErrQueueFull), errors.Is(err, control.ErrClosed), isOverMemory && overMemory.Shared:
-		code = codes.Unavailable
-	case errors.Is(err, control.ErrMemory):
-		code = codes.ResourceExhausted
-	}
-	return status.New(code, err.Error())
-}
-
-// httpStatuses follow Prometheus' API. Any other code is 500.
-var httpStatuses = map[codes.Code]int{
-	codes.InvalidArgument:   http.StatusBadRequest,
-	codes.NotFound:          http.StatusNotFound,
-	codes.Aborted:           http.StatusUnprocessableEntity,
-	codes.ResourceExhausted: http.StatusUnprocessableEntity,
-	codes.Canceled:          499,
-	codes.DeadlineExceeded:  http.StatusServiceUnavailable,
-	codes.Unavailable:       http.StatusServiceUnavailable,
+	return status.Error(failure.Of(err, failure.Internal).Code(), err.Error())
 }
 
 var errTooLarge = invalidf("the request is over the limit of %d MiB: send fewer cells in each", rowsv1.MaxRequestBytes>>20)

@@ -57,15 +57,15 @@ func (r *receiver) receive(ctx context.Context, decode func(any) error, into any
 	}
 	message := raw.ProtoReflect().GetUnknown()
 	if len(message) > rowsv1.MaxRequestBytes {
-		return errTooLarge
+		return grpcError(errTooLarge)
 	}
 	if len(message) > freeBytes {
 		if r.room, err = r.budget.Decoding(ctx, 2*len(message)); err != nil {
-			return statusOf(err).Err()
+			return grpcError(err)
 		}
 	}
 	if err := proto.Unmarshal(message, into.(proto.Message)); err != nil {
-		return invalidf("the request: %w", err)
+		return grpcError(invalidf("the request: %w", err))
 	}
 	return nil
 }
@@ -107,7 +107,7 @@ func unary[Req, Reply any](ctx context.Context, s *service, req *Req, answer fun
 	}
 	reply, err := answer(c, ctx, req)
 	if err != nil {
-		return nil, statusOf(err).Err()
+		return nil, grpcError(err)
 	}
 	return reply, nil
 }
@@ -137,5 +137,5 @@ func (s *service) Scan(req *rowsv1.ScanRequest, stream grpc.ServerStreamingServe
 	if err != nil {
 		return err
 	}
-	return statusOf(c.scan(stream.Context(), req, stream.Send)).Err()
+	return grpcError(c.scan(stream.Context(), req, stream.Send))
 }

@@ -2,9 +2,7 @@ package rowsapi
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"time"
@@ -13,7 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/halitedb/halite/client/rowsv1"
-	"github.com/halitedb/halite/ingest"
+	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/query/promapi"
 	"github.com/halitedb/halite/query/rows"
 	"github.com/halitedb/halite/regions"
@@ -47,7 +45,7 @@ func handler[Req any, Message interface {
 	return func(w http.ResponseWriter, r *http.Request, table *regions.Table) {
 		body, err := a.Sink.Budget.Of(table).ReadBody(r)
 		if err != nil {
-			reply.Error(w, ingest.Status(w.Header(), err), err)
+			reply.Refuse(w, err)
 			return
 		}
 		req := Message(new(Req))
@@ -84,13 +82,10 @@ func parseRequest(r *http.Request, body []byte, into proto.Message) error {
 
 func fail(w http.ResponseWriter, err error) {
 	if refused, ok := errors.AsType[*putError](err); ok {
-		setJSONHeaders(w)
-		w.WriteHeader(http.StatusBadRequest)
-		_ = json.NewEncoder(w).Encode(reply.Envelope[any]{Status: "error", ErrorType: "bad_data", Error: refused.message, Data: putData(refused.reply)})
+		reply.Failure(w, failure.Invalid, reply.Envelope[object]{Error: refused.message, Data: putData(refused.reply)})
 		return
 	}
-	s := statusOf(err)
-	reply.Error(w, cmp.Or(httpStatuses[s.Code()], http.StatusInternalServerError), errors.New(s.Message()))
+	reply.Fail(w, err)
 }
 
 func setJSONHeaders(w http.ResponseWriter) {
