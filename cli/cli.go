@@ -1,15 +1,14 @@
 // Package cli is the halite command: its flags, and what each subcommand does.
-// All but serve, restore, check and version are clients of a running server's HTTP API.
+// Most are clients of a running server's HTTP API.
 package cli
 
 import (
 	"context"
 	"fmt"
 	"io"
-	"runtime"
-	"runtime/debug"
 
 	"github.com/alecthomas/kong"
+	"github.com/willabides/kongplete"
 )
 
 // Exit statuses.
@@ -39,7 +38,8 @@ type commands struct {
 	clusterCommands
 	securityCommands
 
-	Version versionCommand `cmd:"" help:"Print the version."`
+	Version    versionCommand    `cmd:"" help:"Print the version."`
+	Completion completionCommand `cmd:"" help:"Print the script that completes commands and flags in a shell."`
 }
 
 // A console is where a command prints: results to out, and all else to err.
@@ -63,6 +63,10 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(console{stdout, stderr}),
 	)
+	// A shell asks for completions by setting COMP_LINE.
+	if kongplete.Complete(parser); helped {
+		return 0
+	}
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
@@ -79,19 +83,4 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitFailure
 	}
 	return 0
-}
-
-type versionCommand struct{}
-
-func (versionCommand) Run(c console) error {
-	_, err := fmt.Fprintf(c.out, "halite %s (%s %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	return err
-}
-
-// version is the one that the go command stamps from the repository's tags.
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

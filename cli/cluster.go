@@ -22,14 +22,14 @@ type clusterFlags struct {
 	S3Endpoint string `env:"HALITE_S3_ENDPOINT" name:"s3-endpoint" placeholder:"URL" help:"The bucket's server (default: Amazon's)."`
 	CacheSize  size   `env:"HALITE_CACHE_SIZE" placeholder:"SIZE" help:"Disk for the cache of the bucket (default: 10 GiB, or half the free space if that is less)."`
 
-	Etcd      string   `env:"HALITE_ETCD" placeholder:"URL,..." help:"Form a cluster with the servers that have the same etcd and bucket."`
+	Etcd      string   `env:"HALITE_ETCD" placeholder:"URL,..." help:"Form a cluster with the servers that have the same etcd and bucket. Its addresses are all http:// or all https://."`
 	Advertise string   `env:"HALITE_ADVERTISE" placeholder:"HOST:PORT" help:"Where the other servers reach this one (default: the address that it listens on)."`
-	Lease     duration `env:"HALITE_LEASE" placeholder:"DURATION" help:"How long the cluster waits for this server before it takes its regions (default: 4s)."`
+	Lease     duration `env:"HALITE_LEASE" placeholder:"DURATION" help:"How long the cluster waits for this server before it takes its regions. A longer one rides out longer pauses and etcd outages, and makes a failover that much slower (default: 4s)."`
 
 	EtcdCAFile       string `env:"HALITE_ETCD_CA_FILE" name:"etcd-ca-file" placeholder:"FILE" help:"The authority that signs etcd's certificates (default: the system's)."`
-	EtcdCertFile     string `env:"HALITE_ETCD_CERT_FILE" placeholder:"FILE" help:"A client certificate for etcd."`
+	EtcdCertFile     string `env:"HALITE_ETCD_CERT_FILE" placeholder:"FILE" help:"A client certificate for etcd, read again at each connection."`
 	EtcdKeyFile      string `env:"HALITE_ETCD_KEY_FILE" placeholder:"FILE" help:"That certificate's key."`
-	EtcdUser         string `env:"HALITE_ETCD_USER" placeholder:"NAME" help:"A user of etcd."`
+	EtcdUser         string `env:"HALITE_ETCD_USER" placeholder:"NAME" help:"A user of etcd who may read and write the prefix /halite/."`
 	EtcdPasswordFile string `env:"HALITE_ETCD_PASSWORD_FILE" placeholder:"FILE" help:"A file that holds that user's password."`
 }
 

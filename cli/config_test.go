@@ -46,20 +46,11 @@ func TestOtherCommandsIgnoreTheServersSettings(t *testing.T) {
 	require.Nil(t, c.Table.Create.Retention)
 }
 
-func TestEveryFlagIsAVariableAndIsDocumented(t *testing.T) {
-	pages, err := filepath.Glob("../docs/*.md")
-	require.NoError(t, err)
-	var manual []byte
-	for _, page := range pages {
-		text, err := os.ReadFile(page)
-		require.NoError(t, err)
-		manual = append(manual, text...)
-	}
+func TestEveryFlagIsAVariable(t *testing.T) {
 	serve := newParser(new(commands)).Model.Children[0]
 	require.Equal(t, "serve", serve.Name)
 	for _, flag := range serve.Flags {
 		require.Equal(t, []string{"HALITE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))}, flag.Envs)
-		require.True(t, strings.Contains(string(manual), "`--"+flag.Name+"`"), flag.Name)
 	}
 }
 

@@ -3,6 +3,8 @@ package cli
 import (
 	"encoding"
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -37,5 +39,36 @@ func FuzzFlagValues(f *testing.F) {
 			require.NotPanics(t, func() { _ = value.UnmarshalText(text) })
 		}
 		require.NotPanics(t, func() { _ = json.Unmarshal(text, new(point)) })
+	})
+}
+
+// Whatever its file holds, a journal can be used, and what it saves is what the next import finds.
+func FuzzJournal(f *testing.F) {
+	f.Add([]byte(`{"Version":1,"Files":{"0 /a.csv":{"Size":9,"Changed":"2026-03-01T12:00:00Z","Line":3,"Done":true}}}`))
+	f.Add([]byte(`{"Version":1,"Files":{"0 /a.csv":null},"Live":{"Start":-1,"Next":7}}`))
+	f.Add([]byte(`{"Version":2,"Files":{},"Live":{"Next":7}}`))
+	f.Add([]byte(`{"Version":1,"Live":{"Next":7},"Fi`))
+	f.Setenv("HOME", f.TempDir())
+	f.Setenv("XDG_CACHE_HOME", f.TempDir())
+	im := &importer{importCommand: new(importCommand)}
+	path := im.openJournal().path
+	require.NoError(f, os.MkdirAll(filepath.Dir(path), 0o700))
+
+	f.Fuzz(func(t *testing.T, text []byte) {
+		require.NoError(t, os.WriteFile(path, text, 0o600))
+		j := im.openJournal()
+		var header struct{ Version int }
+		if json.Unmarshal(text, &header) != nil || header.Version != 1 {
+			require.Empty(t, j.Files)
+			require.Nil(t, j.Live)
+		}
+
+		j.Files["new"] = &fileMark{Line: 5}
+		j.save()
+		require.NoError(t, j.err)
+		next := im.openJournal()
+		require.Equal(t, j.Live, next.Live)
+		require.Len(t, next.Files, len(j.Files))
+		require.EqualValues(t, 5, next.Files["new"].Line)
 	})
 }

@@ -21,13 +21,13 @@ type securityCommands struct {
 }
 
 type securityFlags struct {
-	AuthFile             string `env:"HALITE_AUTH_FILE" placeholder:"FILE" help:"The principals and their grants, as \"halite token\" writes them. Every call then needs credentials."`
+	AuthFile             string `env:"HALITE_AUTH_FILE" placeholder:"FILE" help:"The principals and their grants, as \"halite token\" writes them. Every call then needs credentials, on loopback too."`
 	PeerTokenFile        string `env:"HALITE_PEER_TOKEN_FILE" placeholder:"FILE" help:"A secret that the servers of a cluster share."`
 	LinesTable           string `env:"HALITE_LINES_TABLE" placeholder:"NAME" help:"The table for OpenTSDB lines that come without a client certificate. Anyone who can reach the port may write to it."`
-	TLSCertFile          string `env:"HALITE_TLS_CERT_FILE" name:"tls-cert-file" placeholder:"FILE" help:"The server's certificate, with its chain. The port then takes only TLS."`
+	TLSCertFile          string `env:"HALITE_TLS_CERT_FILE" name:"tls-cert-file" placeholder:"FILE" help:"The server's certificate, with its chain, in PEM format. The port then takes only TLS 1.2 and 1.3, for HTTP, gRPC and lines."`
 	TLSKeyFile           string `env:"HALITE_TLS_KEY_FILE" name:"tls-key-file" placeholder:"FILE" help:"That certificate's key."`
 	TLSCAFile            string `env:"HALITE_TLS_CA_FILE" name:"tls-ca-file" placeholder:"FILE" help:"The authorities that verify client certificates and other servers."`
-	TLSRequireClientCert bool   `env:"HALITE_TLS_REQUIRE_CLIENT_CERT" name:"tls-require-client-cert" help:"Refuse connections without a client certificate."`
+	TLSRequireClientCert bool   `env:"HALITE_TLS_REQUIRE_CLIENT_CERT" name:"tls-require-client-cert" help:"Refuse connections without a client certificate, even for health checks."`
 	MaxConnections       count  `env:"HALITE_MAX_CONNECTIONS" default:"${maxConnections}" placeholder:"N" help:"Connections that the port holds at once (default: ${default})."`
 }
 

@@ -24,21 +24,21 @@ import (
 )
 
 type serveCommand struct {
-	DataDir        string     `env:"HALITE_DATA_DIR" default:"halite-data" placeholder:"DIR" help:"Where the data is kept (default: ${default})."`
+	DataDir        string     `env:"HALITE_DATA_DIR" default:"halite-data" placeholder:"DIR" help:"Where the data is kept. One server at a time can use it, and only its owner can read it (default: ${default})."`
 	Listen         string     `env:"HALITE_LISTEN" default:"127.0.0.1:4242" placeholder:"HOST:PORT" help:"The address to serve on (default: ${default})."`
 	AllowAnonymous bool       `env:"HALITE_ALLOW_ANONYMOUS" help:"Let anyone who can reach the port read and write. Listening beyond loopback needs this or --auth-file. Admin calls stay local."`
-	SelfMonitor    bool       `env:"HALITE_SELF_MONITOR" help:"Store the server's own metrics in the default table."`
+	SelfMonitor    bool       `env:"HALITE_SELF_MONITOR" help:"Store the server's own metrics in the default table every 5 seconds, as the job halite."`
 	Retention      age        `env:"HALITE_RETENTION" placeholder:"DURATION" help:"Delete samples older than this, such as 90d, in tables that set no retention (default: keep them forever)."`
-	RetentionSize  size       `env:"HALITE_RETENTION_SIZE" placeholder:"SIZE" help:"Delete the oldest data when there is more than this, such as 500GB (default: no limit)."`
-	Memory         size       `env:"HALITE_MEMORY" placeholder:"SIZE" help:"The memory budget, such as 4GB (default: half of the RAM or the cgroup's limit)."`
+	RetentionSize  size       `env:"HALITE_RETENTION_SIZE" placeholder:"SIZE" help:"Delete the oldest days of data when there is more than this, such as 500GB (default: no limit)."`
+	Memory         size       `env:"HALITE_MEMORY" placeholder:"SIZE" help:"The memory budget, such as 4GB; at least 128MiB (default: half of the RAM or the cgroup's limit)."`
 	Config         configFile `env:"HALITE_CONFIG" placeholder:"FILE" help:"A YAML file whose keys are these flags' names. Flags override variables, which override the file."`
 
 	Storage struct {
 		PreSplit            count    `env:"HALITE_PRE_SPLIT" placeholder:"N" help:"Regions of the default table when it is first created; a power of two (default: 4)."`
-		BlockCacheSize      size     `env:"HALITE_BLOCK_CACHE_SIZE" placeholder:"SIZE" help:"Memory for blocks read from disk, out of the budget (default: a tenth of it)."`
+		BlockCacheSize      size     `env:"HALITE_BLOCK_CACHE_SIZE" placeholder:"SIZE" help:"Memory for blocks read from disk, out of the budget and at most half of it (default: a tenth of it)."`
 		FlushAge            duration `env:"HALITE_FLUSH_AGE" placeholder:"DURATION" help:"Flush a region once its oldest unflushed write is this old (default: ${flushAge})."`
 		CompactionThreshold count    `env:"HALITE_COMPACTION_THRESHOLD" placeholder:"N" help:"How many runs a minor compaction merges (default: ${compactionThreshold})."`
-		BlockingRuns        count    `env:"HALITE_BLOCKING_RUNS" placeholder:"N" help:"Push writers back while one day of a region is spread over this many runs (default: ${blockingRuns})."`
+		BlockingRuns        count    `env:"HALITE_BLOCKING_RUNS" placeholder:"N" help:"Push writers back while one day of a region is spread over this many runs (default: ${blockingRuns}, or four times the threshold if that is more)."`
 		MajorInterval       duration `env:"HALITE_MAJOR_INTERVAL" placeholder:"DURATION" help:"How often closed days are checked for major compaction (default: ${majorInterval})."`
 		CompactionRate      size     `env:"HALITE_COMPACTION_RATE" placeholder:"SIZE" help:"What background compaction may write each second (default: ${compactionRate})."`
 		SplitSize           size     `env:"HALITE_SPLIT_SIZE" placeholder:"SIZE" help:"Split a region that has grown to this size on disk (default: ${splitSize})."`
@@ -61,7 +61,7 @@ type serveCommand struct {
 
 	Log struct {
 		Level  string `env:"HALITE_LOG_LEVEL" enum:"debug,info,warn,error" default:"info" placeholder:"LEVEL" help:"One of debug, info, warn and error (default: ${default})."`
-		Format string `env:"HALITE_LOG_FORMAT" enum:"text,json" default:"text" placeholder:"FORMAT" help:"Either text or json (default: ${default})."`
+		Format string `env:"HALITE_LOG_FORMAT" enum:"text,json" default:"text" placeholder:"FORMAT" help:"Either text or json, on standard error (default: ${default})."`
 	} `embed:"" prefix:"log-" group:"Logging:"`
 }
 

@@ -20,11 +20,11 @@ type writeFlags struct {
 	ReplicaTimeout     duration `env:"HALITE_REPLICA_TIMEOUT" placeholder:"DURATION" help:"Switch to another replica after this much silence; at least two scrape intervals (default: 30s)."`
 
 	OTLP struct {
-		Translation     string   `env:"HALITE_OTLP_TRANSLATION" enum:"UnderscoreEscapingWithSuffixes,UnderscoreEscapingWithoutSuffixes,NoUTF8EscapingWithSuffixes,NoTranslation" default:"UnderscoreEscapingWithSuffixes" placeholder:"STRATEGY" help:"How OTLP names become Prometheus names; one of ${enum} (default: the first)."`
+		Translation     string   `env:"HALITE_OTLP_TRANSLATION" enum:"UnderscoreEscapingWithSuffixes,UnderscoreEscapingWithoutSuffixes,NoUTF8EscapingWithSuffixes,NoTranslation" default:"UnderscoreEscapingWithSuffixes" placeholder:"STRATEGY" help:"How OTLP names become Prometheus names; one of UnderscoreEscapingWithSuffixes (the default), UnderscoreEscapingWithoutSuffixes, NoUTF8EscapingWithSuffixes and NoTranslation."`
 		Promote         nameList `env:"HALITE_OTLP_PROMOTE" placeholder:"ATTRIBUTE,..." help:"Resource attributes to put on every series as labels; * for all."`
 		Ignore          nameList `env:"HALITE_OTLP_IGNORE" placeholder:"ATTRIBUTE,..." help:"Resource attributes that --otlp-promote=* leaves out."`
 		KeepIdentifying bool     `env:"HALITE_OTLP_KEEP_IDENTIFYING" help:"Keep on target_info the attributes that job and instance are made from."`
-		ScopeLabels     bool     `env:"HALITE_OTLP_SCOPE_LABELS" help:"Add the instrumentation scope as otel_scope_* labels."`
+		ScopeLabels     bool     `env:"HALITE_OTLP_SCOPE_LABELS" help:"Add the instrumentation scope as labels: otel_scope_name, otel_scope_version, otel_scope_schema_url and the scope's attributes."`
 		CustomBuckets   bool     `env:"HALITE_OTLP_CUSTOM_BUCKETS" help:"Store explicit histograms as native histograms, and not as _bucket, _sum and _count."`
 	} `embed:"" prefix:"otlp-"`
 
