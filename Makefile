@@ -5,6 +5,15 @@ LISTEN   ?= 127.0.0.1:4242
 FUZZTIME ?= 30s
 # Flags for a benchmark scenario, such as ARGS='-hosts 120 -servers halite,victoria-metrics'.
 ARGS     ?=
+VERSION  ?= $(shell packaging/version.sh)
+
+# Property tests repeat, unless this is 0.
+export RAPID_SEED ?= 1
+
+# Every binary is compiled alike, here and in e2e's TestMain. With cmd/halite/default.pgo, any other
+# set of flags compiles all dependencies again; so would a test of cmd/halite, but for -pgo=off.
+BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags '-s -X github.com/halitedb/halite/cli.stamp=$(VERSION)'
+TEST  = $(GO) test -pgo=off
 
 MODULES := $(dir $(wildcard go.mod */go.mod */*/go.mod */*/*/go.mod))
 
@@ -20,7 +29,7 @@ CONCURRENT := ./bucket/... ./client ./cluster/activity ./cluster/relay ./ingest/
 .NOTPARALLEL:
 
 build: ## Build ./halite
-	$(GO) build -o halite ./cmd/halite
+	$(BUILD) -o halite ./cmd/halite
 
 run: build ## Build and start a server that stores its own metrics
 	@echo "Halite keeps its data in ./halite-data; Ctrl-C stops it. In another terminal, try:"
@@ -31,19 +40,19 @@ run: build ## Build and start a server that stores its own metrics
 	@echo "Prometheus can remote-write to http://$(LISTEN)/api/v1/write, and Grafana can use"
 	@echo "http://$(LISTEN) as a Prometheus data source."
 	@echo
-	@./halite serve --listen $(LISTEN) --self-monitor
+	@exec ./halite serve --listen $(LISTEN) --self-monitor
 
 test: ## Run the tests
-	$(GO) test -timeout 10m ./...
+	$(TEST) -timeout 10m ./...
 	$(GO) -C bench test ./...
 
 test-race: ## Test the concurrent packages under the race detector; needs a C compiler
-	$(GO) test -race -timeout 15m $(CONCURRENT)
+	$(TEST) -race -timeout 15m $(CONCURRENT)
 
 test-e2e: ## Install the peers and test the binary against them
 	set -e; export TOOLS=$$(bench/peers.sh); export PATH="$$TOOLS:$$PATH"; \
 		for install in $(wildcard e2e/tools/*.sh); do $$install; done; \
-		$(GO) test -tags e2e -count=1 -timeout 15m ./e2e/...
+		$(TEST) -tags e2e -count=1 -timeout 15m ./e2e/...
 
 lint: $(GOLANGCI) ## Run golangci-lint on every module
 	set -e; for module in $(MODULES); do (cd $$module && $(GOLANGCI) run ./...); done
@@ -54,14 +63,13 @@ $(GOLANGCI):
 generate: ## Write the generated files again
 	$(GO) generate ./...
 
-fuzz: ## Run every fuzz target for FUZZTIME (30s)
-	@set -e; for package in $$($(GO) list ./...); do \
-		listed=$$($(GO) test -list '^Fuzz' $$package); \
-		for target in $$(echo "$$listed" | grep '^Fuzz'); do \
+fuzz: ## Run every fuzz target of every module for FUZZTIME (30s)
+	@set -e; for module in $(MODULES); do for package in $$($(GO) -C $$module list -f '{{.Dir}}' ./...); do \
+		for target in $$(sed -n 's/^func \(Fuzz[[:alnum:]_]*\)(.*/\1/p' $$package/*.go); do \
 			echo "$$package: $$target"; \
-			$(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
+			(cd $$package && $(TEST) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1x); \
 		done; \
-	done
+	done; done
 
 measure = peers=$$(bench/peers.sh) && $(GO) -C bench run . $(1) -bin "$(CURDIR):$$peers" $(ARGS)
 
@@ -79,7 +87,8 @@ bench-lifecycle:
 include cluster.mk
 include web.mk
 include grafana.mk
+include dist.mk
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
-	@echo "make bench-NAME Run one scenario of bench/README.md"
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@echo "make bench-NAME   Run one scenario of bench/README.md"

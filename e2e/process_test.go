@@ -30,7 +30,8 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	binary = filepath.Join(dir, "halite")
-	build := exec.Command("go", "build", "-o", binary, "../cmd/halite")
+	// With the Makefile's flags, so that what "make build" has compiled is only linked.
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s", "-o", binary, "../cmd/halite")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	if err = build.Run(); err == nil {
 		m.Run()
