@@ -36,7 +36,7 @@ func IntPrefix(b []byte) (v int64, length int) {
 	switch {
 	case end == from:
 		return 0, 0
-	case end-from >= maxDigits:
+	case end-from > maxDigits || magnitude > math.MaxInt64:
 		v, err := strconv.ParseInt(string(b[:end]), 10, 64)
 		if err != nil {
 			return 0, 0

@@ -3,10 +3,13 @@ package opentsdb
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"iter"
 	"math/rand/v2"
 
 	"github.com/halitedb/halite/ingest/decimal"
+	"github.com/halitedb/halite/ingest/jsonscan"
 	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/sample"
 )
@@ -31,21 +34,21 @@ type point struct {
 	metric, timestamp, value, tags []byte
 }
 
-func (p *point) scan(s *scanner) {
-	if *p = (point{isObject: s.peek() == '{'}); !p.isObject {
-		s.value(0)
+func (p *point) scan(s *jsonscan.Scanner) {
+	if *p = (point{isObject: s.Peek() == '{'}); !p.isObject {
+		s.Value()
 		return
 	}
-	for more := s.enter('}'); more; more = s.more('}') {
-		key := s.key()
-		switch value := s.value(0); string(key) {
-		case `"metric"`:
+	for more := s.Enter(jsonscan.Object); more; more = s.More(jsonscan.Object) {
+		key := s.Key()
+		switch value := s.Value(); string(key) {
+		case "metric":
 			p.metric = value
-		case `"timestamp"`:
+		case "timestamp":
 			p.timestamp = value
-		case `"value"`:
+		case "value":
 			p.value = value
-		case `"tags"`:
+		case "tags":
 			p.tags = value
 		}
 	}
@@ -53,17 +56,17 @@ func (p *point) scan(s *scanner) {
 
 // parsePoint reads a point that has been scanned before.
 func parsePoint(source []byte) (p point) {
-	p.scan(&scanner{text: source})
+	p.scan(&jsonscan.Scanner{Text: source})
 	return p
 }
 
 // read fills in s. Its checks are in OpenTSDB's order.
 func (p *point) read(s *sample.Sample) (err error) {
-	timestamp, value := parseTimestamp(scalar(p.timestamp)), scalar(p.value)
+	timestamp, value := parseTimestamp(jsonscan.Text(p.timestamp)), jsonscan.Text(p.value)
 	switch {
 	case !p.isObject:
 		return errNoPoint
-	case len(scalar(p.metric)) == 0:
+	case len(jsonscan.Text(p.metric)) == 0:
 		return errNoMetric
 	case timestamp <= 0:
 		return errTimestamp
@@ -92,10 +95,10 @@ func parseTimestamp(text []byte) int64 {
 // allTags yields each key and value as text.
 func (p *point) allTags() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		s := scanner{text: p.tags}
-		for more := s.peek() == '{' && s.enter('}'); more; {
-			key := s.key()
-			more = yield(scalar(key), scalar(s.value(0))) && s.more('}')
+		s := jsonscan.Scanner{Text: p.tags}
+		for more := s.Peek() == '{' && s.Enter(jsonscan.Object); more; {
+			key := s.Key()
+			more = yield(key, jsonscan.Text(s.Value())) && s.More(jsonscan.Object)
 		}
 	}
 }
@@ -107,7 +110,7 @@ func (l *Labeler) appendJSON(dst []byte, p *point) (labelset.Set, error) {
 			break
 		}
 	}
-	return l.appendSet(dst, scalar(p.metric))
+	return l.appendSet(dst, jsonscan.Text(p.metric))
 }
 
 // MarshalJSON echoes a point as OpenTSDB does, with its value as a string.
@@ -126,7 +129,7 @@ func (p *point) MarshalJSON() ([]byte, error) {
 		Timestamp int64             `json:"timestamp"`
 		Value     string            `json:"value,omitempty"`
 		Tags      map[string]string `json:"tags,omitempty"`
-	}{string(scalar(p.metric)), parseTimestamp(scalar(p.timestamp)), string(scalar(p.value)), tags})
+	}{string(jsonscan.Text(p.metric)), parseTimestamp(jsonscan.Text(p.timestamp)), string(jsonscan.Text(p.value)), tags})
 }
 
 var (
@@ -137,34 +140,37 @@ var (
 // decodeJSON adds the points of b.text, which is an object or an array of them.
 // After an error, none of them may be stored.
 func (b *batch) decodeJSON() error {
-	s := scanner{text: b.text}
+	s := jsonscan.Scanner{Text: b.text}
 	if bytes.HasPrefix(b.text, byteOrderMark) {
-		s.at = len(byteOrderMark)
+		s.At = len(byteOrderMark)
 	}
-	switch s.peek() {
+	switch s.Peek() {
 	case '{':
 		b.decodePoint(&s)
 	case '[':
-		for more := s.enter(']'); more; more = s.more(']') {
+		for more := s.Enter(jsonscan.Array); more; more = s.More(jsonscan.Array) {
 			b.decodePoint(&s)
 		}
 	default:
-		s.fail("an object or an array")
+		s.Fail("an object or an array")
 	}
-	if s.peek(); s.at < len(s.text) {
-		s.fail("the end")
+	if !s.Ended() {
+		s.Fail("the end")
 	}
-	return s.err
+	if fault, ok := errors.AsType[*jsonscan.SyntaxError](s.Err); ok {
+		return fmt.Errorf("at byte %d: %w", fault.Offset, fault)
+	}
+	return s.Err
 }
 
-func (b *batch) decodePoint(s *scanner) {
+func (b *batch) decodePoint(s *jsonscan.Scanner) {
 	var p point
 	var value sample.Sample
-	from := s.at
-	if p.scan(s); s.err != nil {
+	from := s.At
+	if p.scan(s); s.Err != nil {
 		return
 	}
-	source := span{int32(from), int32(s.at)}
+	source := span{int32(from), int32(s.At)}
 	if err := p.read(&value); err != nil {
 		b.fail(source, err)
 	} else {

@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/halitedb/halite/ingest/jsonscan"
 )
 
 var nonFinite = regexp.MustCompile(`NaN|INF|Infinity`)
@@ -22,7 +24,7 @@ func FuzzPut(f *testing.F) {
 		b.reset([]byte(text), true)
 		err := b.decodeJSON()
 		body := bytes.TrimLeft(bytes.TrimPrefix(b.text, byteOrderMark), " \t\r\n")
-		if nonFinite.Match(body) || !utf8.Valid(body) || bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) > maxDepth {
+		if nonFinite.Match(body) || !utf8.Valid(body) || bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) > jsonscan.MaxDepth {
 			return
 		}
 		require.Equal(t, json.Valid(body) && (body[0] == '{' || body[0] == '['), err == nil, err)

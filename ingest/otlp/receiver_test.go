@@ -177,7 +177,7 @@ func TestFailures(t *testing.T) {
 	}
 	check(400, "expected an object", jsonType, append(slices.Clone(text), 'x'))
 	check(400, `metrics: gauge: dataPoints: asInt: "1.5" is not a valid sfixed64`, jsonType, bytes.Replace(text, []byte("asDouble"), []byte("asInt"), 1))
-	check(400, "resourceMetrics: expected an array", jsonType, []byte(`{"resourceMetrics": {}}`))
+	check(400, "resourceMetrics: invalid JSON: expected an array", jsonType, []byte(`{"resourceMetrics": {}}`))
 	check(400, "levels deep", jsonType, []byte(`{"resourceMetrics": [{"resource": {"attributes": [{"value": `+strings.Repeat(`{"arrayValue": {"values": [`, 1e5)))
 	require.Empty(t, ingesttest.Read(t, r.Table, sample.Samples))
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/halitedb/halite/ingest/bulk"
 	"github.com/halitedb/halite/ingest/decimal"
+	"github.com/halitedb/halite/ingest/jsonscan"
 	"github.com/halitedb/halite/query/export/jsonl"
 	"github.com/halitedb/halite/regions/metadata"
 	"github.com/halitedb/halite/tsdb/labelset"
@@ -70,20 +71,23 @@ func (p *jsonParser) parse(line []byte) error {
 
 // parseObjects also takes the brackets and commas that make the objects an array.
 func (p *jsonParser) parseObjects(text []byte) (failure error) {
-	for s := (jsonScanner{rest: text}); ; {
-		if s.rest = bytes.TrimLeft(s.rest, "[], \t"); len(s.rest) == 0 || s.rest[0] == '#' || bytes.HasPrefix(s.rest, []byte("//")) {
+	for {
+		if text = bytes.TrimLeft(text, "[], \t"); len(text) == 0 || text[0] == '#' || bytes.HasPrefix(text, []byte("//")) {
 			return failure
 		}
 		var l jsonLine
-		for key, value := range s.members() {
-			l.set(key, value)
+		s := scanJSON(text)
+		for more := s.Enter(jsonscan.Object); more; more = s.More(jsonscan.Object) {
+			l.set(s.Key(), s.Value())
 		}
-		if s.err != nil {
-			return s.err
+		if s.Err != nil {
+			return s.Err
 		}
-		failure = cmp.Or(failure, p.add(&l))
+		failure, text = cmp.Or(failure, p.add(&l)), text[s.At:]
 	}
 }
+
+func scanJSON(text []byte) *jsonscan.Scanner { return &jsonscan.Scanner{Text: text, Lenient: true} }
 
 func (l *jsonLine) set(key, value []byte) {
 	if string(value) == "null" {
@@ -168,7 +172,7 @@ func (p *jsonParser) followExport(l *jsonLine) error {
 
 func (p *jsonParser) end() error {
 	if len(p.spread) > 0 {
-		return errJSONCutShort
+		return jsonscan.ErrCutShort
 	}
 	if p.begunAt == 0 {
 		return nil
@@ -188,14 +192,14 @@ func (p *jsonParser) series(object []byte) (bulk.Series, error) {
 
 func (p *jsonParser) readLabels(object []byte) error {
 	p.labels = p.labels[:0]
-	s := jsonScanner{rest: object}
-	for name, value := range s.members() {
+	s := scanJSON(object)
+	for more := s.Enter(jsonscan.Object); more; more = s.More(jsonscan.Object) {
 		if len(p.labels) > labelset.MaxLabels {
 			return errTooManyLabels
 		}
-		p.labels = append(p.labels, labelset.Label{Name: name, Value: s.text(value)})
+		p.labels = append(p.labels, labelset.Label{Name: s.Key(), Value: s.Scalar()})
 	}
-	return s.err
+	return s.Err
 }
 
 func (p *jsonParser) readTimes(list []byte) error {
@@ -203,26 +207,25 @@ func (p *jsonParser) readTimes(list []byte) error {
 		return nil
 	}
 	p.times, p.timesText = p.times[:0], p.timesText[:0]
-	s := jsonScanner{rest: list}
-	s.expect('[')
-	for first := true; s.more(first, ']'); first = false {
+	s := scanJSON(list)
+	for more := s.Enter(jsonscan.Array); more; more = s.More(jsonscan.Array) {
 		for p.clock.unit == milliseconds {
-			t, n := decimal.IntPrefix(s.rest)
-			if n == 0 || !endsPlainly(s.rest, n) || !isLikely(t) {
+			t, n := decimal.IntPrefix(list[s.At:])
+			if n == 0 || !endsPlainly(list[s.At:], n) || !isLikely(t) {
 				break
 			}
-			p.times, s.rest = append(p.times, t), s.rest[n+1:]
+			p.times, s.At = append(p.times, t), s.At+n+1
 		}
-		t, err := p.clock.read(bytes.Trim(s.value(), `"`))
+		t, err := p.clock.read(bytes.Trim(s.Value(), `"`))
 		if err != nil {
-			return cmp.Or(s.err, err)
+			return cmp.Or(s.Err, err)
 		}
 		p.times = append(p.times, t)
 	}
-	if s.err == nil {
+	if s.Err == nil {
 		p.timesText = append(p.timesText, list...)
 	}
-	return s.err
+	return s.Err
 }
 
 // endsPlainly reports that a comma and at once another element follow the first n bytes of a list.
@@ -233,37 +236,36 @@ func endsPlainly(list []byte, n int) bool {
 // readValues fills p.column, but for its times.
 func (p *jsonParser) readValues(kind sample.Kind, list []byte) error {
 	p.column.Reset()
-	s := jsonScanner{rest: list}
+	s := scanJSON(list)
 	if kind == sample.Float {
-		return p.readFloats(&s)
+		return p.readFloats(s)
 	}
-	for text := range s.elements() {
-		value, err := p.readValue(kind, text)
-		if err = cmp.Or(err, p.checker.Check(value)); err != nil {
+	for more := s.Enter(jsonscan.Array); more; more = s.More(jsonscan.Array) {
+		value, err := p.readValue(kind, s.Value())
+		if err = cmp.Or(s.Err, err, p.checker.Check(value)); err != nil {
 			return err
 		}
 		p.column.Append(value)
 	}
-	return s.err
+	return s.Err
 }
 
-func (p *jsonParser) readFloats(s *jsonScanner) error {
+func (p *jsonParser) readFloats(s *jsonscan.Scanner) error {
 	values := p.column.Values
-	s.expect('[')
-	for first := true; s.more(first, ']'); first = false {
-		rest := s.rest
+	for more := s.Enter(jsonscan.Array); more; more = s.More(jsonscan.Array) {
+		rest := s.Text[s.At:]
 		for v, n := decimal.FloatPrefix(rest); n > 0 && endsPlainly(rest, n); v, n = decimal.FloatPrefix(rest) {
 			values, rest = append(values, v), rest[n+1:]
 		}
 		var v jsonl.Float
-		s.rest = rest
-		if err := v.UnmarshalJSON(s.value()); err != nil {
-			return cmp.Or(s.err, err)
+		s.At = len(s.Text) - len(rest)
+		if err := v.UnmarshalJSON(s.Value()); err != nil {
+			return cmp.Or(s.Err, err)
 		}
 		values = append(values, float64(v))
 	}
 	p.column.Values = values
-	return s.err
+	return s.Err
 }
 
 func (p *jsonParser) readValue(kind sample.Kind, text []byte) (sample.Sample, error) {
