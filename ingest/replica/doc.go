@@ -26,4 +26,7 @@
 // durable before it is told, as a note of {__name__="__replicas__", __unit__=GROUP}:
 //
 //	blob: {"version": 1, "terms": [{"replica", "from", "until"}, ...], "next", "standby"}
+//
+// The note's time is sample.Timeless. So each replaces the one before, and a group
+// takes the same room however long it lives.
 package replica

@@ -40,7 +40,6 @@ type register struct{ groups map[string]group }
 type group struct {
 	election
 	heard int64 // when the last term was extended, or read from storage
-	noted int64 // the time of the last note
 	held  int64 // when the leader was first held back at a hole; 0 if it is not
 }
 
@@ -114,7 +113,7 @@ func hold(ctx context.Context, s regions.Share, b *ballot) ([]result, error) {
 	for i, c := range b.Claims {
 		results[i].Election = r.groups[c.Group].election
 	}
-	if err := r.save(ctx, s, changed, b.Now); err != nil {
+	if err := r.save(ctx, s, changed); err != nil {
 		for name := range changed {
 			delete(r.groups, name) // only storage can tell what has become of it
 		}
@@ -144,7 +143,7 @@ func (r *register) load(ctx context.Context, s regions.Share, b *ballot) (map[st
 	err := s.ReadSets(ctx, req, func(i int, series *tsdb.Series) {
 		var n note
 		if stored := series.At(0); json.Unmarshal(stored.Blob, &n) == nil && n.Version == formatVersion {
-			found[names[i]] = group{election: n.election, heard: b.Now, noted: stored.Time}
+			found[names[i]] = group{election: n.election, heard: b.Now}
 		} else {
 			damage = fmt.Errorf("the note of %s at %d is not of version %d", req.Sets[i], stored.Time, formatVersion)
 		}
@@ -159,20 +158,17 @@ func (r *register) load(ctx context.Context, s regions.Share, b *ballot) (map[st
 	return missing, nil
 }
 
-func (r *register) save(ctx context.Context, s regions.Share, names map[string]bool, now int64) error {
+func (r *register) save(ctx context.Context, s regions.Share, names map[string]bool) error {
 	if len(names) == 0 {
 		return nil
 	}
 	var batch regions.Batch
 	for name := range names {
-		g := r.groups[name]
-		blob, err := json.Marshal(note{formatVersion, g.election})
+		blob, err := json.Marshal(note{formatVersion, r.groups[name].election})
 		if err != nil {
 			return err
 		}
-		g.noted = max(now, g.noted+1)
-		r.groups[name] = g
-		batch.Add(sample.Notes, seriesOf(name), sample.Sample{Time: g.noted, Kind: sample.Bytes, Blob: blob})
+		batch.Add(sample.Notes, seriesOf(name), sample.Sample{Time: sample.Timeless, Kind: sample.Bytes, Blob: blob})
 	}
 	written, err := s.Write(ctx, &batch)
 	return cmp.Or(err, written.Cause)

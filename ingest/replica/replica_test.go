@@ -8,11 +8,14 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/prometheus/prometheus/model/labels"
 	"github.com/stretchr/testify/require"
 
 	"github.com/halitedb/halite/cluster/relay/relaytest"
 	"github.com/halitedb/halite/ingest/ingesttest"
+	"github.com/halitedb/halite/query/engine"
 	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/tsdb"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
@@ -129,12 +132,33 @@ func TestALeaderIsNotUnseatedByItsOwnRequest(t *testing.T) {
 
 func TestSteadySendersRarelyAsk(t *testing.T) {
 	n, p := ingesttest.Start(t, regions.Options{}), newPair(t)
+	before := n.Table.Version()
 	for ; p.second < 100; p.second += 0.25 {
 		require.Equal(t, kept, p.offer(n.Table, "a", p.second))
 		require.Equal(t, dropped, p.offer(n.Table, "b", p.second))
 	}
-	require.Len(t, ingesttest.Read(t, n.Table, sample.Notes)[seriesOf(`{cluster="x"}`).String()], 10)
+	require.EqualValues(t, 10, n.Table.Version()-before)
 	require.Zero(t, seriesOf(`{cluster="x"}`).Salt())
+}
+
+func TestAGroupTakesNoMoreRoomAsItLives(t *testing.T) {
+	n, p := ingesttest.Start(t, regions.Options{}), newPair(t)
+	for range 5 {
+		for range 20 {
+			p.second += 15
+			require.Equal(t, kept, p.offer(n.Table, "a", p.second))
+		}
+		n.Restart()
+	}
+	require.Equal(t, dropped, p.offer(n.Table, "b", p.second), "the last note is the one that counts")
+	require.NoError(t, n.Store.Compact(t.Context()))
+	cells := 0
+	req := tsdb.Request{Family: sample.Notes, Range: sample.AllTime(), Versions: true}
+	require.NoError(t, engine.EachSeries(t.Context(), n.Table, req, 1, func(_ labels.Labels, s *tsdb.Series) error {
+		cells += s.Len() + s.Overwritten.Len()
+		return nil
+	}))
+	require.Equal(t, n.Table.Schema().Notes.Versions, cells)
 }
 
 func TestATermThatWasNotSyncedIsNotGranted(t *testing.T) {
