@@ -1,13 +1,13 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
 	"net/http/pprof"
 	"strings"
 
-	"github.com/felixge/httpsnoop"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -59,7 +59,7 @@ func newDurations(registerer prometheus.Registerer, name, help, by string) *prom
 func (s *Server) register(mux *http.ServeMux, routes []route) {
 	for _, rt := range routes {
 		durations := s.durations.MustCurryWith(prometheus.Labels{"route": rt.pattern})
-		handler := promhttp.InstrumentHandlerDuration(durations, s.guarded(rt))
+		handler := measured(durations, s.guarded(rt))
 		method, path, _ := strings.Cut(rt.pattern, " ")
 		mux.Handle(rt.pattern, handler)
 		mux.Handle(method+" "+tablePrefix+path, handler)
@@ -68,11 +68,8 @@ func (s *Server) register(mux *http.ServeMux, routes []route) {
 
 type connKey struct{}
 
-func (s *Server) guarded(rt route) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		// No reply is to be run as a script, or shown in another page's frame to catch clicks.
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("X-Frame-Options", "DENY")
+func (s *Server) guarded(rt route) func(*exchange, *http.Request) {
+	return func(w *exchange, r *http.Request) {
 		if rt.need == public {
 			rt.handle(w, r)
 			return
@@ -106,13 +103,12 @@ func (s *Server) guarded(rt route) http.HandlerFunc {
 		if rt.need != write { // a read may turn out to be a delete
 			a.body.ReadCloser, r.Body = r.Body, &a.body
 		}
-		if !rt.need.isAudited() {
-			rt.handle(w, r)
-			return
+		if rt.need.isAudited() {
+			defer func() {
+				s.guard.audit(&a.call, a.who, append(a.auditDetails(r), "status", cmp.Or(w.status, http.StatusOK))...)
+			}()
 		}
-		outcome := httpsnoop.Metrics{Code: http.StatusOK}
-		defer func() { s.guard.audit(&a.call, a.who, append(a.auditDetails(r), "status", outcome.Code)...) }()
-		outcome.CaptureMetrics(w, func(w http.ResponseWriter) { rt.handle(w, r) })
+		rt.handle(w, r)
 	}
 }
 
