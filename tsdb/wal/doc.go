@@ -73,7 +73,8 @@
 // Append adds to the pending frame. A Sync that finds no writer at work becomes
 // the writer: it swaps in the spare buffer, writes and syncs the frame without the
 // lock, and wakes the others, one of whom commits what has gathered meanwhile.
-// The log has no goroutine of its own.
+// While many callers make small frames, the writer of a Local log first waits for
+// them, for a millisecond at most. The log has no goroutine of its own.
 //
 // Lock order: truncating, the role of writer, queue.mu.
 package wal

@@ -25,7 +25,7 @@ type Local struct {
 
 var _ Log = (*Local)(nil)
 
-func (l *Local) awaitTurn() {}
+func (l *Local) awaitTurn() { l.gather() }
 
 func (l *Local) store(f frame, first, last Position) error {
 	l.mu.Lock()

@@ -43,6 +43,9 @@ type queue struct {
 		logged   Position // the last in any segment; below durable only until the first commit
 		segments []segment
 
+		taken     Position // the last that any writer has taken
+		gathering gathering
+
 		failure error // of the last commit
 		retryAt time.Time
 		stats   Stats
@@ -51,7 +54,7 @@ type queue struct {
 
 func (l *queue) init(m medium, opts Options) {
 	l.medium, l.opts = m, opts.withDefaults()
-	l.mu.changed.L = &l.mu.Mutex
+	l.mu.changed.L, l.mu.gathering.complete.L = &l.mu.Mutex, &l.mu.Mutex
 	l.mu.pending, l.spare = newFrame(), newFrame()
 }
 
@@ -75,7 +78,9 @@ func (l *queue) Append(record []byte) (Position, error) {
 func (l *queue) Sync(p Position) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	p = min(p, l.mu.last)
+	if p = min(p, l.mu.last); p > max(l.mu.taken, l.mu.durable) {
+		l.join()
+	}
 	for failures := l.mu.stats.Failures; l.mu.durable < p; {
 		switch failing := l.mu.failure != nil; {
 		case failing && l.mu.stats.Failures != failures:
@@ -123,15 +128,18 @@ func (l *queue) awaitWriter() {
 func (l *queue) commit() {
 	var f frame
 	var first, last Position
+	var served int
+	g := &l.mu.gathering
 	err := l.asWriter(func() error {
 		l.medium.awaitTurn()
 		l.mu.Lock()
 		f, first, last = l.mu.pending, l.mu.durable+1, l.mu.last
 		l.mu.pending, l.mu.inFlight = l.spare[:headerLen], len(f)
+		l.mu.taken, served, g.callers = last, g.callers, 0
 		l.mu.Unlock()
 		return l.medium.store(f, first, last)
 	})
-	l.mu.inFlight = 0
+	l.mu.inFlight, g.expected = 0, served+g.callers
 	if err != nil {
 		l.mu.pending, l.spare = append(f, l.mu.pending.payload()...), newFrame()
 		if l.mu.failure != nil {
@@ -139,6 +147,7 @@ func (l *queue) commit() {
 		}
 		l.mu.failure = fmt.Errorf("cannot write the write-ahead log: %w", err)
 		l.mu.stats.Failures++
+		g.callers, g.expected = 0, 0 // all are sent away
 		return
 	}
 	l.mu.durable, l.mu.failure, l.mu.retryAt = last, nil, time.Time{}
