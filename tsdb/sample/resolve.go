@@ -1,14 +1,11 @@
 package sample
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 // A Resolver turns a history of writes into the samples that they leave. The
 // zero value is ready for use, by one goroutine.
 type Resolver struct {
-	order   []int
+	sorter  sorter
 	history Column
 }
 
@@ -25,34 +22,41 @@ func (r *Resolver) Resolve(c, overwritten *Column, keep int) {
 	r.history.AppendColumn(&tail)
 	*c = c.Slice(0, settled)
 
-	times := r.history.Times
-	r.order = r.order[:0]
-	for i := range times {
-		r.order = append(r.order, i)
+	rest := r.sorter.sort(r.history.Times)
+	if r.history.IsPlain() && c.IsPlain() {
+		rest = appendUntilConflict(c, rest, r.history.Values)
 	}
-	slices.SortFunc(r.order, func(a, b int) int {
-		if times[a] != times[b] {
-			return cmp.Compare(times[a], times[b])
-		}
-		return a - b
-	})
-	for rest := r.order; len(rest) > 0; {
+	for len(rest) > 0 {
 		// Move the writes that took effect to the front of those with this time.
 		taken, next := 1, 1
-		for ; next < len(rest) && times[rest[next]] == times[rest[0]]; next++ {
-			if r.history.At(rest[next]).Replaces(r.history.At(rest[taken-1])) {
+		for ; next < len(rest) && rest[next].time == rest[0].time; next++ {
+			if r.history.At(rest[next].at).Replaces(r.history.At(rest[taken-1].at)) {
 				rest[taken] = rest[next]
 				taken++
 			}
 		}
-		c.Append(r.history.At(rest[taken-1]))
+		c.Append(r.history.At(rest[taken-1].at))
 		if overwritten != nil {
-			for _, i := range rest[max(0, taken-1-keep) : taken-1] {
-				overwritten.Append(r.history.At(i))
+			for _, w := range rest[max(0, taken-1-keep) : taken-1] {
+				overwritten.Append(r.history.At(w.at))
 			}
 		}
 		rest = rest[next:]
 	}
+}
+
+// appendUntilConflict appends floats to c up to the first time that was written twice.
+func appendUntilConflict(c *Column, writes []write, values []float64) (rest []write) {
+	times, sorted := c.Times, c.Values
+	for i, w := range writes {
+		if i+1 < len(writes) && writes[i+1].time == w.time {
+			rest = writes[i:]
+			break
+		}
+		times, sorted = append(times, w.time), append(sorted, values[w.at])
+	}
+	c.Times, c.Values = times, sorted
+	return rest
 }
 
 // settledPrefix returns how many leading times ascend and lie below all the others.
@@ -69,8 +73,12 @@ func settledPrefix(times []int64) int {
 // Retain keeps the samples of c for whose position keep returns true. It calls
 // keep in order, before that position is overwritten.
 func (c *Column) Retain(keep func(i int) bool) {
-	kept := c.Slice(0, 0)
-	for i := range c.Len() {
+	dropped := 0
+	for dropped < c.Len() && keep(dropped) {
+		dropped++
+	}
+	kept := c.Slice(0, dropped)
+	for i := dropped + 1; i < c.Len(); i++ {
 		if keep(i) {
 			kept.Append(c.At(i))
 		}

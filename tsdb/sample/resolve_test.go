@@ -16,9 +16,12 @@ func TestResolveAgreesWithAMap(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var c, overwritten, wantCurrent, wantOverwritten Column
 		histories, keep := map[int64][]Sample{}, rapid.IntRange(0, 3).Draw(t, "keep")
-		for range rapid.IntRange(0, 40).Draw(t, "writes") {
-			s := rapid.SampledFrom([]Sample{{Value: 1}, {Value: 2}, OfInt(0, 1), {Start: 1}, {Value: math.Float64frombits(value.StaleNaN)}}).Draw(t, "value")
-			s.Time = rapid.Int64Range(0, 15).Draw(t, "time")
+		values := []Sample{{Value: 1}, {Value: 2}, {Value: math.Float64frombits(value.StaleNaN)}, OfInt(0, 1), {Start: 1}}
+		values = values[:rapid.SampledFrom([]int{3, 5}).Draw(t, "kinds")]
+		latest, drift := rapid.SampledFrom([]int64{0, 3, 15, 1000}).Draw(t, "latest"), rapid.Int64Range(-2, 2).Draw(t, "drift")
+		for i := range rapid.Int64Range(0, 40).Draw(t, "writes") {
+			s := rapid.SampledFrom(values).Draw(t, "value")
+			s.Time = i*drift + rapid.Int64Range(0, latest).Draw(t, "time")
 			c.Append(s)
 			if h := histories[s.Time]; len(h) == 0 || s.Replaces(h[len(h)-1]) {
 				histories[s.Time] = append(h, s)

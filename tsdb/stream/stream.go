@@ -33,7 +33,8 @@ const (
 	tagWide       = 1 << 3
 	tagAttributes = 2 << 3
 
-	maxRepeats = 128
+	maxRepeats   = 128
+	longestFloat = 1 + binary.MaxVarintLen64 + 8
 )
 
 // An Encoder is the state of a stream. It holds no pointer.
@@ -141,6 +142,9 @@ var errMalformed = errors.New("malformed sample stream")
 func Decode(dst *sample.Column, src []byte, base int64) error {
 	d := NewEncoder(base)
 	for len(src) > 0 {
+		if len(src) > longestFloat && d.kind == sample.Float && d.start == 0 && dst.IsPlain() {
+			src = d.decodeFloats(dst, src)
+		}
 		tag := src[0]
 		src = src[1:]
 		var ok bool
@@ -157,6 +161,43 @@ func Decode(dst *sample.Column, src []byte, base int64) error {
 		}
 	}
 	return nil
+}
+
+// decodeFloats is the fast path for plain floats. It leaves the last bytes, long
+// repeats and anything unusual to the others, and never returns an empty rest.
+func (e *Encoder) decodeFloats(dst *sample.Column, src []byte) (rest []byte) {
+	t, step, value := e.time, e.step, e.value
+	times, values := dst.Times, dst.Values
+	at := 0
+	for at+longestFloat < len(src) {
+		tag, next, distance := src[at], at+1, int64(step)
+		if tag > tagRepeat || tag == tagAttributes {
+			break
+		}
+		if tag&tagTime != 0 {
+			off, n := binary.Varint(src[next : next+binary.MaxVarintLen64])
+			if n <= 0 {
+				break
+			}
+			next, distance = next+n, distance+off
+		}
+		zeros, width := layoutOf(tag) // a single repeat reads as a change of no bytes
+		value ^= binary.LittleEndian.Uint64(src[next:]) & lowBytes[width] << (8 * zeros & 63)
+		at, t, step = next+width, t+distance, int32(distance)
+		times, values = append(times, t), append(values, math.Float64frombits(value))
+	}
+	e.time, e.step, e.value, dst.Times, dst.Values = t, step, value, times, values
+	return src[at:]
+}
+
+var lowBytes = [...]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
+
+// layoutOf returns by how many bytes the change of a value is shifted, and how many it has.
+func layoutOf(tag byte) (zeros byte, width int) {
+	if tag&^tagTime == tagWide {
+		return 0, 8
+	}
+	return tag >> 3 & 7, int(tag & 7)
 }
 
 func (e *Encoder) decodeRepeats(dst *sample.Column, count int) bool {
@@ -201,16 +242,13 @@ func (e *Encoder) decodeSample(dst *sample.Column, src []byte, tag byte) (rest [
 		}
 		step, src = step+off, src[n:]
 	}
-	zeros, width := tag>>3&7, int(tag&7)
-	if tag&^tagTime == tagWide {
-		zeros, width = 0, 8
-	}
+	zeros, width := layoutOf(tag)
 	if width > len(src) {
 		return nil, false
 	}
 	var xor uint64
 	if len(src) >= 8 {
-		xor = binary.LittleEndian.Uint64(src) & (1<<(8*width) - 1)
+		xor = binary.LittleEndian.Uint64(src) & lowBytes[width]
 	} else {
 		for i, b := range src[:width] {
 			xor |= uint64(b) << (8 * i)

@@ -3,6 +3,7 @@ package stream
 import (
 	"encoding/hex"
 	"math"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -80,4 +81,29 @@ func FuzzDecode(f *testing.F) {
 			requireSame(t, &first, &second)
 		}
 	})
+}
+
+// A column that is not plain keeps Decode off its fast path.
+func TestFastPathAgreesOnAnyBytes(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for round := range 2000 {
+		var c, fast, plain sample.Column
+		var s sample.Sample
+		for range rng.IntN(100) {
+			s.Time += 1000 + rng.Int64N(2)*(rng.Int64()>>rng.IntN(64))
+			s.Value = math.Float64frombits(math.Float64bits(s.Value) ^ rng.Uint64N(2)*(rng.Uint64()>>rng.IntN(64)<<rng.IntN(64)))
+			c.Append(s)
+		}
+		encoded := encode(&c, 0)
+		if round%2 == 1 && len(encoded) > 0 {
+			encoded[rng.IntN(len(encoded))] = byte(rng.Uint32())
+		}
+		plain.Append(sample.OfInt(0, 0))
+		require.Equal(t, Decode(&plain, encoded, 0), Decode(&fast, encoded, 0))
+		plain = plain.Slice(1, plain.Len())
+		requireSame(t, &plain, &fast)
+		if round%2 == 0 {
+			requireSame(t, &c, &fast)
+		}
+	}
 }
