@@ -3,6 +3,7 @@ package regions_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -37,26 +38,34 @@ func BenchmarkScan(b *testing.B) {
 		series         int
 		interval, span int64
 		compacted      bool
+		backwards      bool
 	}{
-		{"memstore", 5000, 15_000, hour / 2, false},
-		{"dense-day", 500, 15_000, day, true},
-		{"sparse-year", 250, hour, 365 * day, true},
+		{"memstore", 5000, 15_000, hour / 2, false, false},
+		{"memstore-year", 250, hour, 365 * day, false, false},
+		{"newest-first", 2000, 15_000, 2 * hour, false, true},
+		{"dense-day", 500, 15_000, day, true, false},
+		{"sparse-year", 250, hour, 365 * day, true, false},
 	} {
-		s, rng := openManual(b, regions.Options{PreSplit: 1}), rand.New(rand.NewPCG(1, 2))
-		for i := range shape.series {
-			total := 0.0
-			s.write(contents{fmt.Sprintf(`m{n="%d"}`, i): every(shape.interval, noon-shape.span, noon, func(int) float64 {
-				total += float64(rng.IntN(10))
-				return total
-			})})
-		}
-		if shape.compacted {
-			s.compact()
-		}
 		b.Run(shape.name, func(b *testing.B) {
+			s, rng := openManual(b, regions.Options{PreSplit: 1}), rand.New(rand.NewPCG(1, 2))
+			for i := range shape.series {
+				total := 0.0
+				samples := every(shape.interval, noon-shape.span, noon, func(int) float64 {
+					total += float64(rng.IntN(10))
+					return total
+				})
+				if shape.backwards {
+					slices.Reverse(samples)
+				}
+				s.write(contents{fmt.Sprintf(`m{n="%d"}`, i): samples})
+			}
+			if shape.compacted {
+				s.compact()
+			}
+			b.ReportAllocs()
 			samples := 0
 			for b.Loop() {
-				selection := must(s.table().Select(b.Context(), tsdb.Request{Range: sample.AllTime()}))[0]
+				selection := must(s.table().Select(b.Context(), tsdb.Request{Range: sample.AllTime(), CutLong: true}))[0]
 				for part := range selection.Parts() {
 					require.NoError(b, selection.Scan(b.Context(), part, func(series *tsdb.Series) error {
 						samples += series.Len()

@@ -51,7 +51,7 @@ func addMemStoreDays(days map[rowkey.Day]struct{}, mem *memstore.MemStore, ids *
 			if len(unseen) == 0 {
 				return
 			}
-			snapshot.Read(&column, slot)
+			snapshot.Read(&column, slot, within)
 			for i, t := range column.Times {
 				if day := rowkey.DayOf(t); (i == 0 || day != rowkey.DayOf(column.Times[i-1])) && unseen[day] > 0 {
 					days[day] = struct{}{}

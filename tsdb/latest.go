@@ -51,7 +51,7 @@ func (sc *scanner) scanLatest(ctx context.Context, p part, visit func(*Series) e
 		return err
 	}
 	s := &sc.series
-	s.Metric, s.Constant = p.metric, true
+	s.Metric, s.Constant, s.Stretches = p.metric, true, nil
 	s.Overwritten.Reset()
 	sc.history.Reset()
 	for slot, id := range p.ids {
@@ -81,11 +81,15 @@ func (sc *scanner) offerMemStore(mem *memstore.Snapshot, slot int, id uint32) {
 		}
 		return
 	}
-	if ordered := mem.Read(&sc.piece, slot); masked || !ordered {
+	within := sc.within
+	if known, ok := mem.KnownTime(slot, within); ok && !masked {
+		within.Min = known
+	}
+	if ordered := mem.Read(&sc.piece, slot, within); masked || !ordered {
 		sc.hide(&sc.piece, id, memStoreClean)
 		sc.resolver.Resolve(&sc.piece, nil, 0)
 	}
-	if from, to := sc.within.Search(sc.piece.Times); from < to {
+	if from, to := within.Search(sc.piece.Times); from < to {
 		n.offer(sc.piece.At(to - 1))
 	}
 }
@@ -120,19 +124,24 @@ func (sc *scanner) offerRun(info *run.Info, p part) (err error) {
 func (sc *scanner) offerPage(page *run.Page, end int64) error {
 	for column, id := range page.IDs {
 		slot, ok := sc.slots.find(id)
-		if !ok || sc.newest[slot].beats(end) {
+		if !ok || sc.newest[slot].beats(end) || page.Continues(column) {
 			continue
+		}
+		first, last, err := page.Columns(column, sc.within)
+		if err != nil {
+			return err
 		}
 		masked, limit := sc.isMasked(id), 1
 		if masked {
 			limit = math.MaxInt
 		}
-		sc.piece.Reset()
-		if err := sc.appendPiece(page, column, limit); err != nil {
-			return err
-		}
-		if masked {
-			sc.hide(&sc.piece, id, page.Run.Clean)
+		for sc.piece.Reset(); last > first && sc.piece.Len() == 0; last-- {
+			if err := sc.appendColumn(page, last-1, limit); err != nil {
+				return err
+			}
+			if masked {
+				sc.hide(&sc.piece, id, page.Run.Clean)
+			}
 		}
 		if n := sc.piece.Len(); n > 0 {
 			sc.newest[slot].offer(sc.piece.At(n - 1))

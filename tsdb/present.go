@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/halitedb/halite/tsdb/index"
+	"github.com/halitedb/halite/tsdb/memstore"
 	"github.com/halitedb/halite/tsdb/run"
 	"github.com/halitedb/halite/tsdb/sample"
 )
@@ -67,6 +68,8 @@ func (s *sources) keepPresent(ctx context.Context, ids *roaring.Bitmap, isCut bo
 	for _, mem := range s.mems {
 		if certain.Covers(mem.Stats().Range) {
 			mem.WithIDs(unsure.AndNot)
+		} else {
+			removeKnown(unsure, mem, s.within)
 		}
 	}
 	if err := s.removeInRuns(unsure, certain); err != nil {
@@ -102,4 +105,20 @@ func (s *sources) keepPresent(ctx context.Context, ids *roaring.Bitmap, isCut bo
 		}
 	}
 	return nil
+}
+
+// removeKnown removes from ids the series that a MemStore knows, without decoding, to have a sample in a range.
+func removeKnown(ids *roaring.Bitmap, mem *memstore.MemStore, within sample.Range) {
+	var held, known []uint32
+	mem.WithIDs(func(all *roaring.Bitmap) { held = roaring.And(all, ids).ToArray() })
+	var snapshot memstore.Snapshot
+	for chunk := range slices.Chunk(held, run.PageSeries) {
+		snapshot.Take(mem, chunk)
+		for slot, id := range chunk {
+			if _, ok := snapshot.KnownTime(slot, within); ok {
+				known = append(known, id)
+			}
+		}
+	}
+	ids.AndNot(roaring.BitmapOf(known...))
 }

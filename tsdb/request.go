@@ -22,6 +22,9 @@ type Request struct {
 	Versions bool
 	// TimesOnly spares decoding values, which then mean nothing. Latest ignores it.
 	TimesOnly bool
+	// CutLong spares decoding a series of over about LongSeries samples at once. It is
+	// visited with Stretches and no samples: see Selection.ReadLong. Latest ignores it.
+	CutLong bool
 	// ByRow leaves the Selection without parts or cost, for a caller that reads
 	// only some of it: see Selection.Read.
 	ByRow bool
@@ -46,11 +49,13 @@ func (req *Request) idsIn(ix *index.Index) *roaring.Bitmap {
 type Series struct {
 	ID     uint32
 	Metric string
-	// Column is never empty. It ascends strictly in time and includes stale
-	// markers; what was deleted or has expired is left out.
+	// Column is never empty, but for Request.CutLong. It ascends strictly in time and
+	// includes stale markers; what was deleted or has expired is left out.
 	sample.Column
 	// Overwritten holds earlier values, by time and then oldest first.
 	Overwritten sample.Column
+	// Stretches, in order of time, cover the range if the series has been cut.
+	Stretches []Stretch
 
 	SameTimes bool // Times equals that of the series visited before, in the same Scan
 	Constant  bool // all values are known to have the same bits

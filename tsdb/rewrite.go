@@ -54,6 +54,7 @@ func rowsOf(ix *index.Index, ids *roaring.Bitmap) (rows []part) {
 // run writes and acquires the new runs.
 func (w *rewrite) run(ctx context.Context, windows []window) (written []*run.Info, err error) {
 	w.sources.keepVersions = w.policy.Families[w.template.Family].Versions - 1
+	w.sources.long = visitEachStretch
 	w.sources.maskExpired(w.policy)
 	rows, all := rowsOf(w.sources.index, w.ids), w.sources.within
 	for w.windows = range slices.Chunk(windows, windowsPerPass) {
@@ -129,13 +130,14 @@ func (w *rewrite) copyRow(ctx context.Context, row part) error {
 func (w *rewrite) copyPage(ctx context.Context, sc *scanner, page part) error {
 	order, startsSet := slices.Clone(page.ids), make([]bool, len(page.ids))
 	w.sources.index.SortForTiles(order, startsSet)
-	next := 0
+	next, starts := 0, false
 	return sc.scan(ctx, page, order, func(s *Series) error {
-		starts := startsSet[next]
-		for ; order[next] != s.ID; next++ { // past series without samples
-			starts = starts || startsSet[next+1]
+		if next == 0 || order[next-1] != s.ID { // else it is a further stretch
+			for starts = startsSet[next]; order[next] != s.ID; next++ { // past series without samples
+				starts = starts || startsSet[next+1]
+			}
+			next++
 		}
-		next++
 		w.copySeries(s, starts)
 		return w.pace(ctx, 0)
 	})

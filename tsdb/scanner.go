@@ -20,11 +20,12 @@ import (
 // stored in. Then it reads series after series, in the order of the tiles, so
 // that each tile is opened once and only one series is in memory.
 type scanner struct {
-	*sources
+	sources
 	runReader run.Reader
 	snapshots []memstore.Snapshot // of each MemStore
 	resolver  sample.Resolver
 	stats     ScanStats
+	checked   int64 // stats.Samples when the context was last looked at
 
 	pages  []*run.Page
 	slots  slotTable
@@ -32,32 +33,34 @@ type scanner struct {
 	pieces []piece
 	order  []uint32
 
-	series   Series
-	shape    tile.Shape
-	timeline timeline
-	values   sample.Column // without times
-	piece    sample.Column
-	history  sample.Column
-	newest   []newestSample // by slot
+	series    Series
+	shape     tile.Shape
+	timeline  timeline
+	values    sample.Column // without times
+	piece     sample.Column
+	history   sample.Column
+	newest    []newestSample // by slot
+	stretches []Stretch
 }
 
-// A piece is one column of a page.
+// A piece is what a page holds of one series: mostly one column.
 type piece struct {
 	page   *run.Page
-	column int32
+	column int32 // the first
 	next   int32 // in scanner.pieces; piece 0 is unused, so 0 ends a chain
 }
 
 type pieceChain struct {
-	first, last int32
-	ordered     bool // is in scanner.order
+	first, last     int32
+	pieces, columns int32
+	ordered         bool // is in scanner.order
 }
 
 var scanners = sync.Pool{New: func() any { return new(scanner) }}
 
 func openScanner(src *sources) *scanner {
 	sc := scanners.Get().(*scanner)
-	sc.sources, sc.stats = src, ScanStats{}
+	sc.sources, sc.stats, sc.checked = *src, ScanStats{}, 0
 	sc.runReader.Open(src.store)
 	return sc
 }
@@ -70,8 +73,8 @@ func (sc *scanner) close() ScanStats {
 	for i := range sc.snapshots {
 		sc.snapshots[i].Release()
 	}
-	sc.sources = nil
-	const mostPooled = 1 << 18
+	sc.sources = sources{}
+	const mostPooled = 1 << 19
 	if max(cap(sc.values.Values), cap(sc.piece.Values), cap(sc.history.Values), 64*cap(sc.pages)) <= mostPooled {
 		scanners.Put(sc)
 	}
@@ -100,26 +103,39 @@ func (sc *scanner) scan(ctx context.Context, p part, order []uint32, visit func(
 	}
 	sc.timeline.reset()
 	sc.series.Metric = p.metric
-	const samplesBetweenChecks = 1 << 16
-	checked := sc.stats.Samples
 	for _, id := range order {
-		if err := sc.read(id); err != nil {
-			return err
+		slot, _ := sc.slots.find(id)
+		err := sc.cut(slot)
+		switch s := &sc.series; {
+		case err != nil:
+		case s.Stretches == nil:
+			err = sc.visitSeries(ctx, id, slot, visit)
+		case sc.long == visitEachStretch:
+			err = sc.visitStretches(ctx, id, slot, visit)
+		default:
+			sc.timeline.reset()
+			sc.stats.Series++
+			err = visit(&Series{ID: id, Metric: s.Metric, Stretches: s.Stretches})
 		}
-		if sc.series.Len() == 0 {
-			continue
-		}
-		sc.stats.Series++
-		if sc.stats.Samples += int64(sc.series.Len()); sc.stats.Samples-checked > samplesBetweenChecks {
-			if checked = sc.stats.Samples; ctx.Err() != nil {
-				return ctx.Err()
-			}
-		}
-		if err := visit(&sc.series); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (sc *scanner) visitSeries(ctx context.Context, id uint32, slot int, visit func(*Series) error) error {
+	if err := sc.read(id, slot); err != nil || sc.series.Len() == 0 {
+		return err
+	}
+	const samplesBetweenChecks = 1 << 16
+	sc.stats.Series++
+	if sc.stats.Samples += int64(sc.series.Len()); sc.stats.Samples-sc.checked > samplesBetweenChecks {
+		if sc.checked = sc.stats.Samples; ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	return visit(&sc.series)
 }
 
 func (sc *scanner) takeSnapshots(ids []uint32) {
@@ -155,6 +171,9 @@ func (sc *scanner) findPieces(ctx context.Context, p part) error {
 				continue
 			}
 			chain, n := &sc.chains[slot], int32(len(sc.pieces))
+			if chain.columns++; page.Continues(column) {
+				continue
+			}
 			sc.pieces = append(sc.pieces, piece{page: page, column: int32(column)})
 			if chain.first == 0 {
 				chain.first = n
@@ -162,6 +181,7 @@ func (sc *scanner) findPieces(ctx context.Context, p part) error {
 				sc.pieces[chain.last].next = n
 			}
 			chain.last = n
+			chain.pieces++
 		}
 	}
 	return ctx.Err()
@@ -195,11 +215,10 @@ func (sc *scanner) tileOrder(ids []uint32) []uint32 {
 }
 
 // read fills in sc.series, which may end up empty.
-func (sc *scanner) read(id uint32) error {
+func (sc *scanner) read(id uint32, slot int) error {
 	s := &sc.series
 	s.ID = id
 	s.Overwritten.Reset()
-	slot, _ := sc.slots.find(id)
 	if !sc.isMasked(id) {
 		if ok, err := sc.concatenate(id, slot); ok || err != nil {
 			return err
@@ -219,35 +238,27 @@ func (sc *scanner) concatenate(id uint32, slot int) (bool, error) {
 	sc.timeline.begin()
 	sc.shape = tile.Shape{Constant: true, Rising: true}
 	for n := sc.chains[slot].first; n != 0; n = sc.pieces[n].next {
-		page, column := sc.pieces[n].page, int(sc.pieces[n].column)
-		if sc.keepVersions > 0 {
-			if err := page.AppendOverwritten(&s.Overwritten, id); err != nil || s.Overwritten.Len() > 0 {
+		page := sc.pieces[n].page
+		first, end, err := sc.columnsOf(n)
+		if err == nil && sc.keepVersions > 0 && first < end {
+			err = page.AppendOverwritten(&s.Overwritten, id)
+		}
+		if err != nil || s.Overwritten.Len() > 0 {
+			return false, err
+		}
+		for column := first; column < end; column++ {
+			if ok, err := sc.concatenateColumn(page, column); !ok {
 				return false, err
 			}
 		}
-		times, err := page.Times(column)
-		if err != nil {
-			return false, err
-		}
-		from, to := sc.within.Search(times)
-		if from == to {
-			continue
-		}
-		if !sc.timeline.add(times[from:to], true) {
-			return false, nil
-		}
-		if sc.timesOnly {
-			continue
-		}
-		shape, err := page.AppendValues(&sc.values, column, from, to)
-		if err != nil {
-			return false, err
-		}
-		sc.joinShape(shape, to-from)
 	}
 	for i := range sc.snapshots {
-		if !sc.snapshots[i].Read(&sc.piece, slot) {
-			return false, nil
+		if !sc.snapshots[i].Read(&sc.piece, slot, sc.within) {
+			// Unless another piece overlaps this one, it can be sorted alone.
+			sc.hide(&sc.piece, id, memStoreClean)
+			if sc.resolver.Resolve(&sc.piece, &s.Overwritten, sc.keepVersions); s.Overwritten.Len() > 0 {
+				return false, nil
+			}
 		}
 		if c := sc.piece.Between(sc.within); c.Len() > 0 {
 			if !sc.timeline.add(c.Times, false) {
@@ -269,13 +280,42 @@ func (sc *scanner) concatenate(id uint32, slot int) (bool, error) {
 	return true, nil
 }
 
+// columnsOf returns the columns of a piece that may have samples in the range.
+func (sc *scanner) columnsOf(n int32) (first, end int, err error) {
+	p := &sc.pieces[n]
+	if sc.series.Stretches != nil && !p.page.Overlaps(sc.within) { // pages were chosen for the whole range
+		return 0, 0, nil
+	}
+	return p.page.Columns(int(p.column), sc.within)
+}
+
+func (sc *scanner) concatenateColumn(page *run.Page, column int) (bool, error) {
+	times, err := page.Times(column)
+	if err != nil {
+		return false, err
+	}
+	from, to := sc.within.Search(times)
+	if from == to {
+		return true, nil
+	}
+	if ok := sc.timeline.add(times[from:to], true); !ok || sc.timesOnly {
+		return ok, nil
+	}
+	shape, err := page.AppendValues(&sc.values, column, from, to)
+	if err != nil {
+		return false, err
+	}
+	sc.joinShape(shape, to-from)
+	return true, nil
+}
+
 // joinShape accounts for the last n of sc.values.
 func (sc *scanner) joinShape(added tile.Shape, n int) {
 	values := sc.values.Values
 	seam := len(values) - n
-	across := shapeOf(values[max(0, seam-1) : seam+1])
-	sc.shape.Constant = sc.shape.Constant && added.Constant && across.Constant
-	sc.shape.Rising = sc.shape.Rising && added.Rising && across.Rising
+	before, after := values[max(0, seam-1)], values[seam]
+	sc.shape.Constant = sc.shape.Constant && added.Constant && math.Float64bits(after) == math.Float64bits(before)
+	sc.shape.Rising = sc.shape.Rising && added.Rising && after >= before
 }
 
 func shapeOf(values []float64) tile.Shape {
@@ -293,24 +333,24 @@ func shapeOf(values []float64) tile.Shape {
 func (sc *scanner) merge(id uint32, slot int) error {
 	sc.history.Reset()
 	sc.series.Overwritten.Reset()
-	var before *run.Page
 	for n := sc.chains[slot].first; n != 0; n = sc.pieces[n].next {
 		page := sc.pieces[n].page
 		sc.piece.Reset()
-		if sc.keepVersions > 0 && page != before {
-			if err := page.AppendOverwritten(&sc.piece, id); err != nil {
-				return err
-			}
+		first, end, err := sc.columnsOf(n)
+		if err == nil && sc.keepVersions > 0 && first < end {
+			err = page.AppendOverwritten(&sc.piece, id)
 		}
-		if err := sc.appendPiece(page, int(sc.pieces[n].column), math.MaxInt); err != nil {
+		for column := first; column < end && err == nil; column++ {
+			err = sc.appendColumn(page, column, math.MaxInt)
+		}
+		if err != nil {
 			return err
 		}
 		sc.hide(&sc.piece, id, page.Run.Clean)
 		sc.history.AppendColumn(&sc.piece)
-		before = page
 	}
 	for i := range sc.snapshots {
-		sc.snapshots[i].Read(&sc.piece, slot)
+		sc.snapshots[i].Read(&sc.piece, slot, sc.within)
 		sc.hide(&sc.piece, id, memStoreClean)
 		sc.history.AppendColumn(&sc.piece)
 	}
@@ -318,8 +358,8 @@ func (sc *scanner) merge(id uint32, slot int) error {
 	return nil
 }
 
-// appendPiece adds the last samples in range of a column to sc.piece, at most limit.
-func (sc *scanner) appendPiece(page *run.Page, column, limit int) error {
+// appendColumn adds the last samples in range of a column to sc.piece, at most limit.
+func (sc *scanner) appendColumn(page *run.Page, column, limit int) error {
 	times, err := page.Times(column)
 	if err != nil {
 		return err

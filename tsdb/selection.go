@@ -58,6 +58,9 @@ func (r *Region) Select(req Request, p *Policy) (*Selection, error) {
 		s.sources.keepVersions = p.Families[req.Family].Versions - 1
 	}
 	s.sources.timesOnly = req.TimesOnly
+	if req.CutLong {
+		s.sources.long = onlyCut
+	}
 	if !req.ByRow {
 		r.seriesRead.Add(int64(s.Len()))
 		s.divide()
@@ -112,6 +115,15 @@ func (s *Selection) Metrics() int { return s.metrics }
 // Cost estimates the samples that scanning all parts yields.
 func (s *Selection) Cost() int64 { return s.cost }
 
+// UsualSamples returns the length of series that a scan makes room for before it reads any.
+func (s *Selection) UsualSamples() int {
+	samples := int(s.cost) / max(1, s.Len())
+	if s.sources.long == onlyCut && samples > LongSeries {
+		return 0
+	}
+	return samples
+}
+
 // Thinned returns the longest downsampling interval of the data in range, or 0.
 func (s *Selection) Thinned() (interval time.Duration) {
 	for _, info := range s.sources.runs {
@@ -135,7 +147,7 @@ func (s *Selection) Scan(ctx context.Context, n int, visit func(*Series) error) 
 	if s.latest {
 		return s.region.annotate(sc.scanLatest(ctx, s.parts[n], visit))
 	}
-	sc.expect(int(s.cost / int64(s.Len())))
+	sc.expect(s.UsualSamples())
 	return s.region.annotate(sc.scan(ctx, s.parts[n], nil, visit))
 }
 

@@ -24,6 +24,7 @@ type sources struct {
 	// keepVersions is how many overwritten values of an instant are read.
 	keepVersions int
 	timesOnly    bool // see Request.TimesOnly
+	long         longSeries
 }
 
 // A mask hides a time range of some series, in each source that is not clean

@@ -16,7 +16,7 @@ import (
 
 // A thinner downsamples by keeping some real samples of each interval:
 //
-//   - the last, and the first of each day;
+//   - the last, and the first of each day, or of each stretch of a long series;
 //   - of a counter, the two around each reset. All buckets of a histogram keep
 //     those around a reset of any of them, so they stay comparable;
 //   - of any other series, the lowest and the highest;
@@ -27,6 +27,9 @@ type thinner struct {
 	// each group that has any, the ascending times around its resets.
 	histograms *index.Projection
 	resets     map[string][]int64
+	// noted is the last sample that noteResets saw, of the series notedID.
+	noted   sample.Sample
+	notedID uint32
 
 	keep    []bool
 	key     []byte
@@ -36,7 +39,7 @@ type thinner struct {
 
 // prepare readies t for the series of a row.
 func (t *thinner) prepare(ctx context.Context, sc *scanner, row part) error {
-	t.index, t.resets = sc.index, map[string][]int64{}
+	t.index, t.resets, t.notedID = sc.index, map[string][]int64{}, UnknownID
 	t.histograms = sc.index.Project([]string{model.BucketLabel}, true)
 	buckets := slices.DeleteFunc(slices.Clone(row.ids), func(id uint32) bool {
 		return !sc.index.Labels(id).Has(model.BucketLabel)
@@ -50,11 +53,16 @@ func (t *thinner) prepare(ctx context.Context, sc *scanner, row part) error {
 }
 
 func (t *thinner) noteResets(s *Series) error {
-	if s.Rising {
+	before, fellBefore := t.noted, s.ID == t.notedID && s.Values[0] < t.noted.Value
+	t.noted, t.notedID = s.At(s.Len()-1), s.ID
+	if s.Rising && !fellBefore {
 		return nil
 	}
 	t.key = t.histograms.AppendKey(t.key[:0], s.ID)
 	times := t.resets[string(t.key)]
+	if fellBefore {
+		times = append(times, before.Time, s.Times[0])
+	}
 	for i := 1; i < s.Len(); i++ {
 		if s.Values[i] < s.Values[i-1] {
 			times = append(times, s.Times[i-1], s.Times[i])

@@ -43,7 +43,9 @@ var pusher = newReader("fragment", func(ctx context.Context, s regions.Share, p 
 })
 
 func runFragment(ctx context.Context, s regions.Share, f fragment.Fragment, arena *kernel.Arena) (result pushed, _ error) {
-	r, err := openRead(ctx, s, f.Request())
+	req := f.Request()
+	req.CutLong = true
+	r, err := openRead(ctx, s, req)
 	if err != nil {
 		return result, err
 	}

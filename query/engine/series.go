@@ -97,7 +97,7 @@ func scanSeries(ctx context.Context, s regions.Share, q *seriesScan, visit func(
 	defer arena.Free()
 	for _, selection := range r {
 		if err == nil {
-			err = buffer.Fit(arena, pointBytes*fragment.UsualSamples(selection))
+			err = buffer.Fit(arena, pointBytes*selection.UsualSamples())
 		}
 		for part := 0; part < selection.Parts() && err == nil; part++ {
 			err = fragment.Scan(ctx, selection, part, func(series *tsdb.Series) error { return visit(selection.Index(), series) })

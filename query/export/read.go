@@ -150,7 +150,7 @@ func (sc *scan) readIfShort(ctx context.Context, req tsdb.Request) (tooLong bool
 	samples := 0
 	for _, s := range selections {
 		defer s.Close()
-		samples = max(samples, fragment.UsualSamples(s))
+		samples = max(samples, s.UsualSamples())
 	}
 	account := control.FromContext(ctx)
 	// A small memory limit asks for shorter stretches still.

@@ -69,7 +69,9 @@ func (f *Fragment) Run(ctx context.Context, selections []*tsdb.Selection, arena 
 	r := &run{Fragment: f, selections: selections, tasks: tasks, mayCollide: f.mayCollide(selections)}
 	workers := []*worker{{run: r, arena: arena}}
 	var helpers sync.WaitGroup
-	wanted := min(len(tasks), int(work/workPerWorker), control.FromContext(ctx).MostWorkers())
+	most := control.FromContext(ctx).MostWorkers()
+	wanted := min(len(tasks), int(work/workPerWorker), most)
+	r.pool, r.coresEach = pool, most/max(1, wanted)
 	for len(workers) < wanted && pool.borrow() {
 		w := &worker{run: r, arena: arena.Sibling()}
 		workers = append(workers, w)
@@ -102,6 +104,8 @@ type run struct {
 	selections []*tsdb.Selection
 	mayCollide []bool // by region
 	tasks      []task
+	pool       *Pool
+	coresEach  int // that a worker may use for one long series
 	taken      atomic.Int64
 	failure    atomic.Pointer[error] // the first one, which stops all workers
 }

@@ -48,7 +48,7 @@ func (w *worker) work(ctx context.Context) (err error) {
 	}
 	visit := func(s *tsdb.Series) (err error) {
 		defer recovered(&err) // here, so that the scan still lets go of storage
-		if err := w.visit(s); err != nil {
+		if err := w.visit(ctx, s); err != nil {
 			return err
 		}
 		return w.pace(ctx, s)
@@ -92,7 +92,7 @@ func (w *worker) enter(region int) error {
 		w.nameless = w.selections[region].Index().Project(frame.Metadata(), true)
 	}
 	w.sink.enter(w.selections[region].Index())
-	return w.scratch.Fit(w.arena, scratchPerSample*UsualSamples(w.selections[region]))
+	return w.scratch.Fit(w.arena, scratchPerSample*w.selections[region].UsualSamples())
 }
 
 // pace ends a query that should stop, and lets other goroutines run now and then.
@@ -107,7 +107,7 @@ func (w *worker) pace(ctx context.Context, s *tsdb.Series) error {
 	return ctx.Err()
 }
 
-func (w *worker) visit(s *tsdb.Series) error {
+func (w *worker) visit(ctx context.Context, s *tsdb.Series) error {
 	if w.startPart {
 		for i, stage := range w.Stages {
 			hasName := w.lossStage < 0 || i <= w.lossStage
@@ -115,10 +115,7 @@ func (w *worker) visit(s *tsdb.Series) error {
 		}
 	}
 	w.startPart = false
-	if err := w.chargeScratch(s); err != nil {
-		return err
-	}
-	row, err := w.source.Eval(kernel.Input{Column: &s.Column, SameTimes: s.SameTimes, Constant: s.Constant, Rising: s.Rising})
+	row, err := w.evalSource(ctx, s)
 	for stage := 0; err == nil && !row.IsEmpty(); stage++ {
 		if w.doubting[stage] && row.HasFloats() {
 			w.doubting[stage], w.result.Doubts = false, append(w.result.Doubts, Doubt{stage, s.Metric})
@@ -136,15 +133,22 @@ func (w *worker) visit(s *tsdb.Series) error {
 	return err
 }
 
+func (w *worker) evalSource(ctx context.Context, s *tsdb.Series) (kernel.Row, error) {
+	if s.Stretches != nil {
+		return w.evalLong(ctx, s)
+	}
+	if err := w.chargeScratch(s); err != nil {
+		return kernel.Row{}, err
+	}
+	return w.source.Eval(kernel.Input{Column: &s.Column, SameTimes: s.SameTimes, Constant: s.Constant, Rising: s.Rising})
+}
+
 // chargeScratch counts the buffers of the scan and the kernels, which grow to fit
 // the largest series. Each stage may make a histogram for each step.
 func (w *worker) chargeScratch(s *tsdb.Series) error {
 	histograms := 2*len(s.Blobs) + len(w.Stages)*w.Stages[0].Call.Grid.Steps
 	return w.scratch.Fit(w.arena, scratchPerSample*s.Len()+histograms*w.histograms.Largest(&s.Column))
 }
-
-// UsualSamples returns the length of series that a scan makes room for before it reads any.
-func UsualSamples(s *tsdb.Selection) int { return int(s.Cost()) / max(1, s.Len()) }
 
 func (w *worker) claim(id uint32, row kernel.Row) error {
 	w.key = w.nameless.AppendKey(w.key[:0], id)

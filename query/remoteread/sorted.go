@@ -54,7 +54,7 @@ var reader = regions.NewCoprocessor("remoteread", func(ctx context.Context, s re
 	for _, selection := range selections {
 		defer selection.Close()
 		samples, r.series = samples+selection.Cost(), r.series+selection.Len()
-		r.longest = max(r.longest, fragment.UsualSamples(selection))
+		r.longest = max(r.longest, selection.UsualSamples())
 	}
 	defer func() { r.account.Release(r.reserved) }()
 	if err := r.account.Expect(samples); err != nil {

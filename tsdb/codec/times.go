@@ -161,3 +161,10 @@ func (d *Decoder) readTimes(r *bitstream.Reader, dst []int64, first int64) {
 		dst[i] += first + slot*interval
 	}
 }
+
+// FirstTime returns the first of the times that src holds.
+func FirstTime(src []byte) (int64, error) {
+	r := bitstream.NewReader(src, 0, len(src))
+	_, first := r.Count(MaxSamples-1), r.Int()
+	return first, errorOf(&r)
+}

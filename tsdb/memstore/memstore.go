@@ -19,8 +19,8 @@ const MaxSize = 3 << 30
 
 const (
 	headsPerPage = 512
-	// decodedBytes is the memory that reading takes for each sample of a series. A
-	// constant series is next to nothing until then, so the longest one is charged for it.
+	// decodedBytes is the memory that reading takes for each sample of a series, at worst:
+	// one that came shuffled is sorted whole. The longest series is charged for it.
 	decodedBytes = 64
 )
 
@@ -57,8 +57,12 @@ type MemStore struct {
 	stats   Stats
 	longest uint32 // the most samples in one series
 
+	sealed   map[uint32][]segment // by series id, in order of arrival
+	segments int64
+
 	days    map[rowkey.Day]int64 // samples in each day
 	scratch []byte
+	sealing sample.Column
 }
 
 // New returns an empty MemStore.
@@ -90,19 +94,27 @@ func (m *MemStore) Append(entries []Entry, c *sample.Column) int64 {
 			}
 		}
 		count += int64(len(times))
-		h.samples += uint32(len(times))
-		m.longest = max(m.longest, h.samples)
 		if len(c.Blobs) > 0 {
 			h.hasBlobs = h.hasBlobs || anyBlob(c.Kinds[e.From:e.To])
 		}
-		if m.scratch = h.Append(m.scratch[:0], c, int(e.From), int(e.To)); len(m.scratch) > 0 {
-			m.arena.append(&h.chain, m.scratch)
+		for from := int(e.From); from < int(e.To); {
+			held := int(h.samples % SegmentSamples)
+			if held == 0 && h.samples > 0 {
+				m.seal(e.ID, h)
+			}
+			to := min(int(e.To), from+SegmentSamples-held)
+			if m.scratch = h.Append(m.scratch[:0], c, from, to); len(m.scratch) > 0 {
+				m.arena.append(&h.chain, m.scratch)
+			}
+			h.samples, from = h.samples+uint32(to-from), to
 		}
+		m.longest = max(m.longest, h.samples)
 	}
 	m.countDays(entries, c.Times, bounds, count)
 	m.stats.Samples += count
 	m.stats.Range = m.stats.Range.Union(bounds)
-	m.stats.Bytes = int64(m.longest)*decodedBytes + m.arena.size() + m.slots.Size() + int64(len(m.heads))*headsPerPage*int64(unsafe.Sizeof(head{}))
+	m.stats.Bytes = int64(m.longest)*decodedBytes + m.arena.size() + m.slots.Size() + m.segments*segmentBytes +
+		int64(len(m.heads))*headsPerPage*int64(unsafe.Sizeof(head{}))
 	return count
 }
 

@@ -46,7 +46,7 @@ func TestReadReturnsEveryWriteInOrder(t *testing.T) {
 		snapshot.Take(m, []uint32{1, id})
 		m.Append([]Entry{{ID: id, To: 1}}, &sample.Column{Times: []int64{-1}, Values: []float64{0.1}})
 		snapshot.Prefetch()
-		ordered := snapshot.Read(&got, 1)
+		ordered := snapshot.Read(&got, 1, sample.AllTime())
 		require.Len(t, samples, got.Len())
 		for i, s := range samples {
 			require.True(t, s.Equal(got.At(i)), "series %d, sample %d", id, i)
@@ -56,8 +56,52 @@ func TestReadReturnsEveryWriteInOrder(t *testing.T) {
 		require.Equal(t, ordered && id%11 != 1, ok)
 		require.True(t, !ok || newest.Equal(samples[len(samples)-1]))
 	}
-	snapshot.Read(&got, 0)
+	snapshot.Read(&got, 0, sample.AllTime())
 	require.Zero(t, got.Len())
+}
+
+func TestRangeReadsSkipSegmentsButNoWrite(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for _, timeOf := range []func(i int64) int64{
+		func(i int64) int64 { return 10 * i },
+		func(i int64) int64 { return 100_000 - 10*i },
+		func(i int64) int64 { return 10*i - rng.Int64N(500) },
+	} {
+		m := New()
+		var all, got sample.Column
+		var snapshot Snapshot
+		for all.Len() < 10*SegmentSamples {
+			from := all.Len()
+			for range []int{1, SegmentSamples - from%SegmentSamples, 1 + rng.IntN(2500)}[rng.IntN(3)] {
+				s := sample.Sample{Time: timeOf(int64(all.Len())), Value: float64(rng.IntN(2))}
+				if rng.IntN(3000) == 0 {
+					s.Kind, s.Blob = sample.Bytes, []byte{byte(all.Len())}
+				}
+				all.Append(s)
+			}
+			m.Append([]Entry{{ID: 7, From: int32(from), To: int32(all.Len())}}, &all)
+			snapshot.Take(m, []uint32{7})
+			for range 10 {
+				edge := all.Times[min(all.Len()-1, max(0, rng.IntN(11)*SegmentSamples-rng.IntN(2)))]
+				within := sample.Range{Min: edge - rng.Int64N(2)*rng.Int64N(3000), Max: edge + rng.Int64N(2)*rng.Int64N(3000)}
+				snapshot.Read(&got, 0, within)
+				require.LessOrEqual(t, got.Len(), 3*SegmentSamples)
+				require.Equal(t, samplesIn(&all, within), samplesIn(&got, within))
+				if known, ok := snapshot.KnownTime(0, within); ok {
+					require.True(t, within.Contains(known) && slices.Contains(all.Times, known))
+				}
+			}
+		}
+	}
+}
+
+func samplesIn(c *sample.Column, within sample.Range) (samples []sample.Sample) {
+	for i, t := range c.Times {
+		if within.Contains(t) {
+			samples = append(samples, c.At(i))
+		}
+	}
+	return samples
 }
 
 func BenchmarkAppend(b *testing.B) {

@@ -2,19 +2,20 @@ package memstore
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 
 	"github.com/halitedb/halite/tsdb/sample"
-	"github.com/halitedb/halite/tsdb/stream"
 )
 
 // A Snapshot is some series of a MemStore as they stood at one instant. It copies
 // only their heads: streams are never rewritten, so it reads those without a lock.
 // The zero value is ready for Take, by one goroutine.
 type Snapshot struct {
-	heads []head
-	arena arena
-	base  int64
+	heads  []head
+	sealed [][]segment // empty if the MemStore has no segments
+	arena  arena
+	base   int64
 
 	bytes []byte
 	sink  byte
@@ -34,6 +35,17 @@ func (s *Snapshot) Take(m *MemStore, ids []uint32) {
 			s.heads[i] = head{}
 		}
 	}
+	s.sealed = s.sealed[:0]
+	for i := 0; i < len(ids) && m.segments > 0; i++ {
+		s.sealed = append(s.sealed, m.sealed[ids[i]])
+	}
+}
+
+func (s *Snapshot) segmentsOf(series int) []segment {
+	if len(s.sealed) == 0 {
+		return nil
+	}
+	return s.sealed[series]
 }
 
 // Prefetch prepares for reading all streams. They lie all over memory, and a short
@@ -47,22 +59,65 @@ func (s *Snapshot) Prefetch() {
 }
 
 // Release lets go of the MemStore.
-func (s *Snapshot) Release() { s.arena = arena{} }
+func (s *Snapshot) Release() { s.arena, s.sealed = arena{}, nil }
 
-// Read replaces the contents of dst with every write to a series, in the order
-// of arrival, and reports whether their times ascend strictly.
-func (s *Snapshot) Read(dst *sample.Column, series int) (ordered bool) {
-	dst.Reset()
-	h := s.heads[series]
-	s.bytes = h.Flush(s.arena.gather(s.bytes[:0], h.chain))
-	encoded := s.bytes
-	if h.hasBlobs {
-		encoded = bytes.Clone(encoded) // blobs point into it, and outlive the next Read
+// Len returns the number of writes to a series.
+func (s *Snapshot) Len(series int) int { return int(s.heads[series].samples) }
+
+// Segments yields the times of each full stream of a series that overlaps a range.
+func (s *Snapshot) Segments(series int, within sample.Range) iter.Seq[sample.Range] {
+	return func(yield func(sample.Range) bool) {
+		for _, seg := range s.segmentsOf(series) {
+			if seg.times.Overlaps(within) && !yield(seg.times) {
+				return
+			}
+		}
 	}
-	if err := stream.Decode(dst, encoded, s.base); err != nil {
-		panic("memstore: " + err.Error())
+}
+
+// Read replaces the contents of dst with the writes to a series in a range, and perhaps
+// others, in the order of arrival. It reports true only if their times ascend strictly.
+func (s *Snapshot) Read(dst *sample.Column, series int, within sample.Range) (ordered bool) {
+	dst.Reset()
+	h, segments := s.heads[series], s.segmentsOf(series)
+	for _, seg := range segments {
+		if seg.times.Overlaps(within) {
+			s.bytes = s.arena.gather(s.bytes[:0], seg.chain)
+			s.decode(dst, seg.hasBlobs)
+		}
+	}
+	isLater := len(segments) > 0 && segments[len(segments)-1].times.Max >= within.Max
+	if h.unordered || !isLater && h.Time() >= within.Min {
+		s.bytes = h.Flush(s.arena.gather(s.bytes[:0], h.chain))
+		s.decode(dst, h.hasBlobs)
 	}
 	return !h.unordered
+}
+
+func (s *Snapshot) decode(dst *sample.Column, hasBlobs bool) {
+	encoded := s.bytes
+	if hasBlobs {
+		encoded = bytes.Clone(encoded) // blobs point into it, and outlive the next Read
+	}
+	decode(dst, encoded, s.base)
+}
+
+// KnownTime returns the latest time in a range at which a series is known, without
+// reading its streams, to have a sample. It may have later ones.
+func (s *Snapshot) KnownTime(series int, within sample.Range) (latest int64, ok bool) {
+	offer := func(t int64) {
+		if within.Contains(t) && (!ok || t > latest) {
+			latest, ok = t, true
+		}
+	}
+	if h := &s.heads[series]; h.samples > 0 {
+		offer(h.Time())
+	}
+	for _, seg := range s.segmentsOf(series) {
+		offer(seg.times.Min)
+		offer(seg.times.Max)
+	}
+	return latest, ok
 }
 
 // Newest returns the sample of a series with the greatest time, if it has one and

@@ -34,7 +34,7 @@ func columnAt(times ...int64) *sample.Column {
 
 func TestCheckCellsVisitsEverySample(t *testing.T) {
 	s := openStore(t)
-	long := make([]int64, 3*columnSamples/2)
+	long := make([]int64, 3*ColumnSamples/2)
 	for i := range long {
 		long[i] = int64(i)
 	}

@@ -41,6 +41,7 @@
 //	             ints that describe stretches of consecutive ids: the gap before,
 //	             the length, and a bit for each hour in which they have samples
 //
-// A series with more than 65,536 samples in a day has several columns in a row.
+// A series with more than 65,536 samples in a day has several columns in a row,
+// of any lengths up to that.
 // The format version is in the comparer's name, which Pebble stores and checks.
 package run

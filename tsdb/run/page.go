@@ -2,8 +2,10 @@ package run
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
+	"sort"
 
 	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb/codec"
@@ -13,7 +15,7 @@ import (
 )
 
 // maxPageColumns allows each series of a page a sample in every millisecond.
-const maxPageColumns = PageSeries * (rowkey.DayMillis/columnSamples + 1)
+const maxPageColumns = PageSeries * (rowkey.DayMillis/ColumnSamples + 1)
 
 var errMalformedPage = errors.New("malformed page directory")
 
@@ -35,6 +37,7 @@ type Page struct {
 
 	timesID uint32
 	times   []int64
+	starts  map[int]int64 // of the columns that Start was asked about
 
 	overwritten map[uint32][]byte // nil until asked for
 }
@@ -43,7 +46,7 @@ type Page struct {
 func (p *Page) Day() rowkey.Day { return p.key.row.Day }
 
 func (p *Page) load(info *Info, key cellKey, directory []byte) (err error) {
-	p.Run, p.key, p.from, p.to, p.times, p.overwritten = info, key, 0, 0, nil, nil
+	p.Run, p.key, p.from, p.to, p.times, p.starts, p.overwritten = info, key, 0, 0, nil, nil, nil
 	r := p.reader
 	tiles, rest := cutUvarint(directory)
 	if r.ints, rest, err = codec.DecodeInts(r.ints[:0], rest, maxPageColumns); err != nil {
@@ -120,23 +123,89 @@ func (p *Page) open(column int) error {
 	return nil
 }
 
+// Continues reports whether a column is of the same series as the one before.
+func (p *Page) Continues(column int) bool {
+	return column > 0 && column < len(p.IDs) && p.IDs[column] == p.IDs[column-1]
+}
+
+// Columns returns the columns from first up to end that may have samples in a
+// range, among those of the series that starts at a column.
+func (p *Page) Columns(column int, within sample.Range) (first, end int, err error) {
+	if p.Continues(column + 1) {
+		return p.searchColumns(column, within)
+	}
+	return column, column + 1, nil
+}
+
+func (p *Page) searchColumns(column int, within sample.Range) (first, end int, err error) {
+	for end = column + 1; p.Continues(end); {
+		end++
+	}
+	firstAfter := func(t int64, from int) int {
+		return from + sort.Search(end-from, func(i int) bool {
+			start, startErr := p.Start(from + i)
+			err = cmp.Or(err, startErr)
+			return start > t
+		})
+	}
+	first = column
+	if day := p.Day(); within.Min > max(day.Start(), p.Run.Range.Min) {
+		first = firstAfter(within.Min, column+1) - 1
+	}
+	if day := p.Day(); within.Max < min(day.End(), p.Run.Range.Max) {
+		end = firstAfter(within.Max, first)
+	}
+	return first, end, err
+}
+
+// Overlaps reports whether the page may have samples in a range.
+func (p *Page) Overlaps(within sample.Range) bool {
+	return within.Intersect(p.Run.Range).Overlaps(sample.Range{Min: p.Day().Start(), Max: p.Day().End()})
+}
+
+// Start returns the first time of a column, without decoding the others.
+func (p *Page) Start(column int) (int64, error) {
+	start, known := p.starts[column]
+	if known {
+		return start, nil
+	}
+	id, err := p.timesIDOf(column)
+	var encoded []byte
+	if err == nil {
+		encoded, err = p.reader.encodedTimes(timesKey{p.Run.ID, id})
+	}
+	if err == nil {
+		start, err = codec.FirstTime(encoded)
+	}
+	if err != nil {
+		return 0, p.reader.store.damage(p.Run.ID, err)
+	}
+	if p.starts == nil {
+		p.starts = map[int]int64{}
+	}
+	p.starts[column] = start
+	return start, nil
+}
+
 // Times returns all timestamps of a column. They are shared: the caller may keep
 // them, but not modify them.
 func (p *Page) Times(column int) ([]int64, error) {
-	err := p.loadTimes(column)
-	return p.times, p.reader.store.damage(p.Run.ID, err)
-}
-
-func (p *Page) loadTimes(column int) error {
-	if err := p.open(column); err != nil {
-		return err
-	}
-	id, err := p.tile.TimesID(column - p.from)
+	id, err := p.timesIDOf(column)
 	if err == nil && (p.times == nil || id != p.timesID) {
 		p.timesID = id
 		p.times, err = p.reader.times(timesKey{p.Run.ID, id})
 	}
-	return err
+	if err != nil {
+		return nil, p.reader.store.damage(p.Run.ID, err)
+	}
+	return p.times, nil
+}
+
+func (p *Page) timesIDOf(column int) (uint32, error) {
+	if err := p.open(column); err != nil {
+		return 0, err
+	}
+	return p.tile.TimesID(column - p.from)
 }
 
 // AppendValues appends samples from up to to of a column to dst, without their

@@ -10,6 +10,7 @@ import (
 	"github.com/halitedb/halite/bucket"
 	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb/sample"
+	"github.com/halitedb/halite/tsdb/tile"
 )
 
 // A DamageError says that a run could not be read.
@@ -49,9 +50,9 @@ type Reader struct {
 
 	pages []*Page // handed out; the capacity beyond holds spare ones
 
-	key          []byte
-	ints         []int64
-	decodedTimes []int64
+	key       []byte
+	ints      []int64
+	workspace tile.Workspace
 }
 
 // Open points a new or closed Reader at a store.
@@ -160,7 +161,7 @@ func (r *Reader) ReleasePages() { r.pages = r.pages[:0] }
 func (r *Reader) newPage() *Page {
 	n := len(r.pages)
 	if r.pages = slices.Grow(r.pages, 1)[:n+1]; r.pages[n] == nil {
-		r.pages[n] = &Page{reader: r}
+		r.pages[n] = &Page{reader: r, tile: tile.Reader{Workspace: &r.workspace}}
 	}
 	return r.pages[n]
 }

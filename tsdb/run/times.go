@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/rand/v2"
-	"slices"
 	"unsafe"
 
 	"github.com/zeebo/xxh3"
@@ -85,31 +84,39 @@ func (r *Reader) times(key timesKey) ([]int64, error) {
 	if times, ok := r.store.times.get(key); ok {
 		return times, nil
 	}
+	encoded, err := r.encodedTimes(key)
+	if err != nil {
+		return nil, err
+	}
+	times, err := decodeTimes(encoded)
+	if err == nil {
+		r.store.times.put(key, times, 8*int64(cap(times)))
+	}
+	return times, err
+}
+
+// encodedTimes returns the bytes of a timestamp column, valid until the next seek.
+func (r *Reader) encodedTimes(key timesKey) ([]byte, error) {
 	r.key = numberedKey(r.key, key.run, sectionTimes, key.column)
 	cellKey, cell, err := r.seekExisting()
 	if err != nil {
 		return nil, err
 	}
 	last, err := parseNumberedKey(cellKey)
-	if err != nil {
-		return nil, err
-	}
-	if r.decodedTimes, err = decodeTimesCell(r.decodedTimes, cell, last-key.column); err != nil {
-		return nil, err
-	}
-	times := slices.Clone(r.decodedTimes)
-	r.store.times.put(key, times, 8*int64(cap(times)))
-	return times, nil
+	return columnOfCell(cell, last-key.column), err
 }
 
-// decodeTimesCell decodes into buffer the column of a cell that has so many later ones.
-func decodeTimesCell(buffer []int64, cell []byte, later uint32) ([]int64, error) {
+// columnOfCell returns the column of a cell that has so many later ones, or nil.
+func columnOfCell(cell []byte, later uint32) (encoded []byte) {
 	count, cell := cutUvarint(cell)
-	var encoded []byte
 	for n := count; n > uint64(later) && cell != nil; n-- {
 		encoded, cell = cutSized(cell)
 	}
-	times, err := codec.DecodeTimes(buffer[:0], encoded)
+	return encoded
+}
+
+func decodeTimes(encoded []byte) ([]int64, error) {
+	times, err := codec.DecodeTimes(nil, encoded)
 	if err == nil && (len(times) == 0 || rowkey.DayOf(times[0]) != rowkey.DayOf(times[len(times)-1])) {
 		err = errMalformedTimes
 	}

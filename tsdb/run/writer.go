@@ -15,9 +15,10 @@ import (
 const (
 	// PageSeries is the most series that a page holds.
 	PageSeries = 1024
+	// ColumnSamples is the most samples that a column holds.
+	ColumnSamples = 1 << 16
 
-	tileBytes     = 32 << 10
-	columnSamples = 1 << 16
+	tileBytes = 32 << 10
 )
 
 // A Writer writes one run of samples. It takes metrics in ascending order of
@@ -44,6 +45,9 @@ type rowWriter struct {
 	tileColumns []int64
 	tiles       []pendingCell
 	overwritten []byte
+	// The overwritten values of the series lastID, which are not yet in overwritten.
+	history        []byte
+	historyEncoder stream.Encoder
 
 	// Whole pages. Later days sort first, so unless the run has only one day
 	// they wait for the end of the metric.
@@ -64,8 +68,9 @@ func (s *Store) NewWriter(info Info, format Format, first, last rowkey.Day) *Wri
 	return &Writer{table: s.newTableWriter(format), info: info, singleDay: first == last, rows: map[rowkey.Day]*rowWriter{}}
 }
 
-// Add puts one day of a series into the current page. The column is sorted and
-// not empty. startsSet says that a tile may end before this series.
+// Add puts one day of a series into the current page, or the next part of the day
+// added last. The column is sorted and not empty. startsSet says that a tile may
+// end before this series.
 func (w *Writer) Add(id uint32, c, overwritten *sample.Column, startsSet bool) {
 	n := c.Len()
 	day := rowkey.DayOf(c.Times[0])
@@ -74,26 +79,35 @@ func (w *Writer) Add(id uint32, c, overwritten *sample.Column, startsSet bool) {
 		row = new(rowWriter)
 		w.rows[day] = row
 	}
-	for from := 0; from < n; from += columnSamples {
+	if len(row.idSteps) == 0 || id != row.lastID {
+		row.endSeries()
+		row.historyEncoder = stream.NewEncoder(day.Start())
+		row.series++
+	}
+	for from := 0; from < n; from += ColumnSamples {
 		if size := row.builder.Size(); size >= tileBytes && startsSet || size >= 4*tileBytes {
 			row.endTile()
 		}
-		part := c.Slice(from, min(n, from+columnSamples))
+		part := c.Slice(from, min(n, from+ColumnSamples))
 		timesID, hours := w.times.add(part.Times)
 		row.builder.Add(timesID, &part)
 		row.idSteps, row.lastID = append(row.idSteps, int64(id)-int64(row.lastID)), id
 		row.presence.add(id, hours)
 	}
 	if overwritten.Len() > 0 {
-		encoder := stream.NewEncoder(day.Start())
-		encoded := encoder.Flush(encoder.Append(nil, overwritten, 0, overwritten.Len()))
-		row.overwritten = appendSized(binary.AppendUvarint(row.overwritten, uint64(id)), encoded)
+		row.history = row.historyEncoder.Append(row.history, overwritten, 0, overwritten.Len())
 	}
 	w.info.Range = w.info.Range.Union(sample.Range{Min: c.Times[0], Max: c.Times[n-1]})
-	row.series++
 	w.info.Series = max(w.info.Series, row.series)
 	w.info.Samples += int64(n)
 	w.info.Overwritten += int64(overwritten.Len())
+}
+
+func (r *rowWriter) endSeries() {
+	if r.history = r.historyEncoder.Flush(r.history); len(r.history) > 0 {
+		r.overwritten = appendSized(binary.AppendUvarint(r.overwritten, uint64(r.lastID)), r.history)
+		r.history = r.history[:0]
+	}
 }
 
 func (r *rowWriter) endTile() {
@@ -104,6 +118,7 @@ func (r *rowWriter) endTile() {
 }
 
 func (r *rowWriter) endPage(page PageBound) {
+	r.endSeries()
 	r.endTile()
 	from := len(r.bytes)
 	r.bytes = codec.AppendInts(binary.AppendUvarint(r.bytes, uint64(len(r.tiles))), r.idSteps)

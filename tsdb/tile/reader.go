@@ -23,6 +23,12 @@ type Reader struct {
 	chain      [maxDepth + 1]decoded
 	generation uint64 // counts Resets; what another generation left in chain is void
 
+	*Workspace // made by the first Reset, unless it is set
+}
+
+// A Workspace is the memory that a Reader needs only during a call. The Readers of
+// one goroutine should share one: a scan of a year goes round hundreds of them.
+type Workspace struct {
 	decoder codec.Decoder
 	mixed   mixedReader
 	scratch sample.Column
@@ -39,7 +45,9 @@ type decoded struct {
 // Reset points r at a tile, which must not change until the next Reset. It
 // parses next to nothing, so damage may only show when a column is read.
 func (r *Reader) Reset(tile []byte) error {
-	r.tile = tile
+	if r.tile = tile; r.Workspace == nil {
+		r.Workspace = new(Workspace)
+	}
 	r.generation++
 	return r.header.reset(tile)
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/query/kernel"
 	"github.com/halitedb/halite/tsdb"
 	"github.com/halitedb/halite/tsdb/labelset"
@@ -83,7 +82,7 @@ func (w *worker) keep(bytes int) error {
 }
 
 func (w *worker) scan(ctx context.Context, t task) error {
-	if err := w.fit(fragment.UsualSamples(t.selection)); err != nil {
+	if err := w.fit(t.selection.UsualSamples()); err != nil {
 		return err
 	}
 	return t.selection.Scan(ctx, t.part, func(s *tsdb.Series) error {

@@ -1,0 +1,106 @@
+package fragment
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/prometheus/prometheus/model/histogram"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/halitedb/halite/query/kernel"
+	"github.com/halitedb/halite/tsdb"
+)
+
+// A slice is some steps of the first stage, for a series that is too long to decode
+// whole. Slices fit the processor's cache, and can go to different cores.
+type slice struct {
+	call  kernel.Call
+	first int        // its first step, in the whole grid
+	row   kernel.Row // on the whole grid too
+}
+
+// slicesOf divides the steps of a call where their windows reach a new stretch.
+func slicesOf(call *kernel.Call, stretches []tsdb.Stretch) (list []slice) {
+	grid := call.Grid
+	// Neighbouring slices both read what their windows share. This keeps that to a third.
+	fewest := int(max(1, min(int64(grid.Steps), 2*((call.Range-1)/grid.Step))))
+	for first, end := 0, 0; first < grid.Steps; first = end {
+		for len(stretches) > 0 && stretches[0].Start <= grid.Time(first)-call.Offset {
+			stretches = stretches[1:]
+		}
+		end = min(grid.Steps, first+fewest)
+		for end < grid.Steps && (len(stretches) == 0 || grid.Time(end)-call.Offset < stretches[0].Start) {
+			end++
+		}
+		s := slice{call: *call, first: first}
+		s.call.Grid = kernel.Grid{Start: grid.Time(first), Step: grid.Step, Steps: end - first}
+		list = append(list, s)
+	}
+	return list
+}
+
+// evalLong evaluates the first stage on a series that the scan has only cut into stretches.
+func (w *worker) evalLong(ctx context.Context, long *tsdb.Series) (kernel.Row, error) {
+	list := slicesOf(w.Stages[0].Call, long.Stretches)
+	group, ctx := errgroup.WithContext(ctx)
+	var taken atomic.Int64
+	work := func() (err error) {
+		defer recovered(&err)
+		arena := w.arena.Sibling()
+		defer arena.Free()
+		var scratch kernel.Scratch
+		for n := int(taken.Add(1)); n <= len(list) && err == nil; n = int(taken.Add(1)) {
+			err = w.evalSlice(ctx, long, &list[n-1], func(bytes int) error { return scratch.Fit(arena, bytes) })
+		}
+		return err
+	}
+	group.Go(work)
+	for cores := 1; cores < min(len(list), w.coresEach) && w.pool.borrow(); cores++ {
+		group.Go(func() error {
+			defer w.pool.giveBack()
+			return work()
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return kernel.Row{}, err
+	}
+	row := joinRows(list, w.Stages[0].Call.Grid.Steps)
+	return row, w.scratch.Fit(w.arena, len(w.Stages)*row.HistogramBytes())
+}
+
+func (w *worker) evalSlice(ctx context.Context, long *tsdb.Series, part *slice, fit func(bytes int) error) error {
+	span := part.call.Span()
+	if err := fit(scratchPerSample * long.SamplesIn(span)); err != nil {
+		return err
+	}
+	var evalErr error
+	err := w.selections[w.region].ReadLong(ctx, long, span, func(s *tsdb.Series) error {
+		defer recovered(&evalErr)
+		var sizer kernel.Sizer
+		if evalErr = fit(scratchPerSample*s.Len() + (2*len(s.Blobs)+part.call.Grid.Steps)*sizer.Largest(&s.Column)); evalErr == nil {
+			part.row, evalErr = kernel.NewEvaluator(&part.call, ctx.Err).Eval(kernel.Input{Column: &s.Column, Constant: s.Constant, Rising: s.Rising})
+			part.row.First += part.first
+		}
+		return nil
+	})
+	return cmp.Or(evalErr, StorageError(err))
+}
+
+func joinRows(list []slice, steps int) kernel.Row {
+	row := kernel.Row{Values: slices.Repeat([]float64{kernel.Absent()}, steps)}
+	for _, s := range list {
+		if s.row.IsEmpty() {
+			continue
+		}
+		copy(row.Values[s.row.First:], s.row.Values)
+		if s.row.Histograms != nil {
+			if row.Histograms == nil {
+				row.Histograms = make([]*histogram.FloatHistogram, steps)
+			}
+			copy(row.Histograms[s.row.First:], s.row.Histograms)
+		}
+	}
+	return row.Trimmed()
+}
