@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/halitedb/halite/rowkey"
+	"github.com/halitedb/halite/tsdb/field"
 	"github.com/halitedb/halite/tsdb/wal"
 )
 
@@ -50,7 +51,7 @@ func (c *Record) ReplayTail(ctx context.Context, log *wal.Reader, cut wal.Positi
 
 // LogKey returns the Address of a WAL record, as the key under which a log in a bucket files it.
 func LogKey(record []byte) wal.Key {
-	a := (&fieldReader{rest: record}).address()
+	a := readAddress(&field.Reader{Rest: record})
 	return wal.Key{a.Table, uint64(a.Span.First)<<16 | uint64(a.Span.Last)}
 }
 

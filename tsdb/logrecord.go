@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/halitedb/halite/rowkey"
+	"github.com/halitedb/halite/tsdb/field"
 	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/memstore"
 	"github.com/halitedb/halite/tsdb/sample"
@@ -34,13 +35,12 @@ type Address struct {
 }
 
 func appendDefinition(dst []byte, id uint32, set labelset.Set) []byte {
-	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(id)), uint64(len(set)))
-	return append(dst, set...)
+	return field.AppendSized(binary.AppendUvarint(dst, uint64(id)), set)
 }
 
 func appendLogRecord(dst []byte, to Address, w *Write) []byte {
-	for _, field := range [...]uint64{to.Table, uint64(to.Span.First), uint64(to.Span.Last), uint64(len(w.definitions))} {
-		dst = binary.AppendUvarint(dst, field)
+	for _, number := range [...]uint64{to.Table, uint64(to.Span.First), uint64(to.Span.Last), uint64(len(w.definitions))} {
+		dst = binary.AppendUvarint(dst, number)
 	}
 	dst = append(dst, w.definitions...)
 	for family, entries := range w.Entries {
@@ -92,46 +92,46 @@ type definition struct {
 
 // Decode replaces the contents of l, which points into record afterwards.
 func (l *LogRecord) Decode(record []byte) error {
-	d := fieldReader{rest: record}
-	l.Address = d.address()
+	d := field.Reader{Rest: record}
+	l.Address = readAddress(&d)
 	l.definitions = l.definitions[:0]
-	definitions := fieldReader{rest: d.sized()}
-	for len(definitions.rest) > 0 {
-		l.definitions = append(l.definitions, definition{uint32(definitions.uvarint(UnknownID - 1)), definitions.sized()})
+	definitions := field.Reader{Rest: d.Sized()}
+	for definitions.More() {
+		l.definitions = append(l.definitions, definition{uint32(definitions.Below(UnknownID)), definitions.Sized()})
 	}
 	l.samples.Reset()
 	for f := range l.entries {
 		l.entries[f] = l.entries[f][:0]
 	}
-	for len(d.rest) > 0 {
+	for d.More() {
 		if err := l.decodeSection(&d); err != nil {
 			return err
 		}
 	}
-	if d.failed || definitions.failed {
+	if d.Failed || definitions.Failed {
 		return errMalformedRecord
 	}
 	return nil
 }
 
-func (l *LogRecord) decodeSection(d *fieldReader) error {
-	entries := &l.entries[d.uvarint(sample.NumFamilies-1)]
+func (l *LogRecord) decodeSection(d *field.Reader) error {
+	entries := &l.entries[d.Below(sample.NumFamilies)]
 	id, end := int64(0), int64(l.samples.Len())
-	for range d.uvarint(uint64(len(d.rest))) {
-		step, count := d.varint(), int64(1)
+	for range d.Count(1) {
+		step, count := d.Varint(), int64(1)
 		if step&1 == 1 {
-			count = int64(d.uvarint(math.MaxInt32))
+			count = d.Below(math.MaxInt32 + 1)
 		}
 		if id, end = id+step>>1, end+count; count == 0 || end > math.MaxInt32 {
 			return errMalformedRecord
 		}
 		*entries = append(*entries, memstore.Entry{ID: uint32(id), From: int32(end - count), To: int32(end)})
 	}
-	length := d.bytes(4)
-	if d.failed {
+	length := d.Bytes(4)
+	if d.Failed {
 		return errMalformedRecord
 	}
-	if err := stream.Decode(&l.samples, d.bytes(uint64(binary.LittleEndian.Uint32(length))), 0); err != nil {
+	if err := stream.Decode(&l.samples, d.Bytes(uint64(binary.LittleEndian.Uint32(length))), 0); err != nil {
 		return err
 	}
 	if int64(l.samples.Len()) != end {
@@ -182,41 +182,7 @@ func (r *Region) replay(position wal.Position, l *LogRecord, now time.Time) erro
 
 func (r *Region) holds(set labelset.Set) bool { return r.span.Contains(set.Salt()) }
 
-// A fieldReader returns zeros from its first failure on, so that parsing reads
-// straight down and is checked once.
-type fieldReader struct {
-	rest   []byte
-	failed bool
-}
-
-func (d *fieldReader) bytes(n uint64) []byte {
-	if n > uint64(len(d.rest)) {
-		d.rest, d.failed = nil, true
-		return nil
-	}
-	field := d.rest[:n]
-	d.rest = d.rest[n:]
-	return field
-}
-
-func (d *fieldReader) address() Address {
-	table, first, last := d.uvarint(math.MaxUint64), d.uvarint(math.MaxUint16), d.uvarint(math.MaxUint16)
-	return Address{table, rowkey.Span{First: rowkey.Salt(first), Last: rowkey.Salt(last)}}
-}
-
-func (d *fieldReader) sized() []byte { return d.bytes(d.uvarint(math.MaxUint64)) }
-
-func (d *fieldReader) uvarint(limit uint64) uint64 {
-	v, n := binary.Uvarint(d.rest)
-	if n <= 0 || v > limit {
-		d.rest, d.failed = nil, true
-		return 0
-	}
-	d.rest = d.rest[n:]
-	return v
-}
-
-func (d *fieldReader) varint() int64 {
-	v := d.uvarint(math.MaxUint64)
-	return int64(v>>1) ^ -int64(v&1)
+func readAddress(d *field.Reader) Address {
+	const salts = math.MaxUint16 + 1
+	return Address{d.Uvarint(), rowkey.Span{First: rowkey.Salt(d.Below(salts)), Last: rowkey.Salt(d.Below(salts))}}
 }

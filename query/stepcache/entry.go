@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql"
 
+	"github.com/halitedb/halite/tsdb/field"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
@@ -34,20 +35,16 @@ func appendEntry(dst []byte, e entry, m promql.Matrix) []byte {
 	for _, list := range [...][]string{e.notes.Warnings, e.notes.Infos} {
 		dst = binary.AppendUvarint(dst, uint64(len(list)))
 		for _, note := range list {
-			dst = appendText(dst, note)
+			dst = field.AppendSized(dst, note)
 		}
 	}
 	for i := range m {
 		dst = binary.AppendUvarint(dst, uint64(m[i].Metric.Len()))
-		m[i].Metric.Range(func(l labels.Label) { dst = appendText(appendText(dst, l.Name), l.Value) })
+		m[i].Metric.Range(func(l labels.Label) { dst = field.AppendSized(field.AppendSized(dst, l.Name), l.Value) })
 		dst = appendFloats(dst, e.grid, m[i].Floats)
 		dst = appendHistograms(dst, e.grid, m[i].Histograms)
 	}
 	return dst
-}
-
-func appendText[T string | []byte](dst []byte, text T) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
 }
 
 func appendFloats(dst []byte, g Grid, points []promql.FPoint) []byte {
@@ -73,26 +70,26 @@ func appendHistograms(dst []byte, g Grid, points []promql.HPoint) []byte {
 		var s sample.Sample
 		s, buf = sample.OfFloatHistogram(buf[:0], p.T, 0, p.H)
 		dst = binary.AppendUvarint(dst, uint64((p.T-g.Start)/g.Step))
-		dst = appendText(binary.AppendUvarint(dst, math.Float64bits(s.Value)), s.Blob)
+		dst = field.AppendSized(binary.AppendUvarint(dst, math.Float64bits(s.Value)), s.Blob)
 	}
 	return dst
 }
 
 // parseEntry reads the entry of a query with the given step. It keeps pointing into data.
 func parseEntry(data []byte, step int64) (e entry, err error) {
-	r := reader{rest: data}
-	e.version = r.number()
+	r := reader{field.Reader{Rest: data}}
+	e.version = r.Uvarint()
 	e.grid.Step = step
 	for _, v := range [...]*int64{&e.grid.Start, &e.grid.End, &e.soundFrom, &e.reach.behind, &e.reach.ahead} {
-		*v = int64(r.number())
+		*v = int64(r.Uvarint())
 	}
 	for _, list := range [...]*[]string{&e.notes.Warnings, &e.notes.Infos} {
-		for range r.count(1) {
-			*list = append(*list, string(r.text()))
+		for range r.Count(1) {
+			*list = append(*list, string(r.Sized()))
 		}
 	}
-	e.series = r.rest
-	return e, r.err
+	e.series = r.Rest
+	return e, r.err()
 }
 
 // matrix decodes the part of e that lies on want, with the floats in arena,
@@ -104,11 +101,11 @@ func (e *entry) matrix(want Grid, arena []promql.FPoint) (promql.Matrix, []promq
 	to := from + want.Len()
 	var m promql.Matrix
 	var builder labels.ScratchBuilder
-	r := reader{rest: e.series}
-	for len(r.rest) > 0 {
+	r := reader{field.Reader{Rest: e.series}}
+	for r.More() {
 		builder.Reset()
-		for range r.count(2) {
-			builder.Add(string(r.text()), string(r.text()))
+		for range r.Count(2) {
+			builder.Add(string(r.Sized()), string(r.Sized()))
 		}
 		first := len(arena)
 		arena = r.floats(arena, e.grid, from, to)
@@ -118,55 +115,25 @@ func (e *entry) matrix(want Grid, arena []promql.FPoint) (promql.Matrix, []promq
 			m = append(m, s)
 		}
 	}
-	return m, arena, r.err
+	return m, arena, r.err()
 }
 
-// A reader remembers its first error, and yields zeros from then on.
-type reader struct {
-	rest []byte
-	err  error
-}
+type reader struct{ field.Reader }
 
-func (r *reader) fail() { r.rest, r.err = nil, errDamaged }
-
-func (r *reader) number() uint64 {
-	v, n := binary.Uvarint(r.rest)
-	if n <= 0 {
-		r.fail()
-		return 0
+func (r *reader) err() error {
+	if r.Failed {
+		return errDamaged
 	}
-	r.rest = r.rest[n:]
-	return v
+	return nil
 }
 
-// count reads the length of a list whose elements take at least size bytes each.
-func (r *reader) count(size int) int {
-	n := r.number()
-	if n > uint64(len(r.rest)/size) {
-		r.fail()
-		return 0
-	}
-	return int(n)
-}
-
-func (r *reader) step() int { return int(min(r.number(), math.MaxInt32)) }
-
-func (r *reader) bytes(n int) (b []byte) {
-	if n > len(r.rest) {
-		r.fail()
-		return nil
-	}
-	b, r.rest = r.rest[:n], r.rest[n:]
-	return b
-}
-
-func (r *reader) text() []byte { return r.bytes(r.count(1)) }
+func (r *reader) step() int { return int(min(r.Uvarint(), math.MaxInt32)) }
 
 // floats appends those at steps from up to to; dst has room.
 func (r *reader) floats(dst []promql.FPoint, g Grid, from, to int) []promql.FPoint {
-	for n := r.count(8); n > 0; n = r.count(8) {
+	for n := r.Count(8); n > 0; n = r.Count(8) {
 		first := r.step()
-		values := r.bytes(8 * n)
+		values := r.Bytes(8 * uint64(n))
 		i, j := max(from, first), min(to, first+len(values)/8)
 		if i >= j {
 			continue
@@ -182,15 +149,15 @@ func (r *reader) floats(dst []promql.FPoint, g Grid, from, to int) []promql.FPoi
 }
 
 func (r *reader) histograms(g Grid, from, to int) (points []promql.HPoint) {
-	for range r.count(3) {
+	for range r.Count(3) {
 		step := r.step()
-		s := sample.Sample{Kind: sample.FloatHistogram, Value: math.Float64frombits(r.number()), Blob: r.text()}
+		s := sample.Sample{Kind: sample.FloatHistogram, Value: math.Float64frombits(r.Uvarint()), Blob: r.Sized()}
 		if step < from || step >= to {
 			continue
 		}
 		p := promql.HPoint{T: g.time(step), H: &histogram.FloatHistogram{}}
 		if s.FloatHistogram(p.H) != nil {
-			r.fail()
+			r.Fail()
 			return nil
 		}
 		points = append(points, p)

@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/halitedb/halite/tsdb/field"
 )
 
 const blockVersion = 1
@@ -109,54 +111,21 @@ func unpack(block []byte) (s sections, err error) {
 	case end < 1 || crc32.Checksum(block[:end], castagnoli) != binary.LittleEndian.Uint32(block[end:]):
 		return s, errors.New("checksum mismatch")
 	case block[0] != blockVersion:
-		return s, fmt.Errorf("format version %d is unknown to this release", block[0])
+		return s, fmt.Errorf("%w: format version %d is unknown to this release", errors.ErrUnsupported, block[0])
 	}
 	decompressor := decompressors.Get().(*zstd.Decoder)
 	defer decompressors.Put(decompressor)
-	r := reader{rest: block[1:end]}
+	r := field.Reader{Rest: block[1:end]}
 	for i := range s {
-		head := r.number(2 * (maxSectionBytes + 1))
-		if s[i] = r.bytes(head >> 1); head&1 != 0 {
+		head := r.Below(2 * (maxSectionBytes + 1))
+		if s[i] = r.Bytes(uint64(head >> 1)); head&1 != 0 {
 			if s[i], err = decompressor.DecodeAll(s[i], nil); err != nil {
 				return s, fmt.Errorf("section %d: %w", i, err)
 			}
 		}
 	}
-	if !r.finished() {
+	if !r.Finished() {
 		return s, errMalformed
 	}
 	return s, nil
-}
-
-// A reader takes untrusted bytes apart. After a failure it returns zeros.
-type reader struct {
-	rest   []byte
-	failed bool
-}
-
-func (r *reader) fail() { r.rest, r.failed = nil, true }
-
-func (r *reader) more() bool { return len(r.rest) > 0 }
-
-func (r *reader) finished() bool { return !r.failed && !r.more() }
-
-// number reads a uvarint that must be below bound.
-func (r *reader) number(bound int64) int64 {
-	v, n := binary.Uvarint(r.rest)
-	if n <= 0 || v >= uint64(bound) {
-		r.fail()
-		return 0
-	}
-	r.rest = r.rest[n:]
-	return int64(v)
-}
-
-func (r *reader) bytes(n int64) []byte {
-	if n > int64(len(r.rest)) {
-		r.fail()
-		return nil
-	}
-	b := r.rest[:n]
-	r.rest = r.rest[n:]
-	return b
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/halitedb/halite/tsdb/field"
 	"github.com/halitedb/halite/tsdb/labelset"
 )
 
@@ -84,59 +85,59 @@ func (b *blockReader) decode(block []byte) error {
 
 func (b *blockReader) readIDs(section []byte) bool {
 	const idLimit = math.MaxUint32 + 1
-	r := reader{rest: section}
-	for base, room := int64(0), int64(blockSeries); r.more(); {
-		first := base + r.number(idLimit-base)
-		n := 1 + r.number(min(room, idLimit-first))
+	r := field.Reader{Rest: section}
+	for base, room := int64(0), int64(blockSeries); r.More(); {
+		first := base + r.Below(idLimit-base)
+		n := 1 + r.Below(min(room, idLimit-first))
 		base, room = first+n, room-n
 		b.ids = append(b.ids, span{uint32(first), uint32(base - 1)})
 	}
-	return r.finished()
+	return r.Finished()
 }
 
 func (b *blockReader) readText(section []byte) bool {
-	r := reader{rest: section}
+	r := field.Reader{Rest: section}
 	b.labelEnds = []uint32{0}
 	var value []byte
-	for r.more() {
-		value = r.text(value[:0])
-		c := readerColumn{name: string(value), first: uint32(len(b.labelEnds) - 1), values: uint32(r.number(blockSeries + 1))}
+	for r.More() {
+		value = readFrontCoded(&r, value[:0])
+		c := readerColumn{name: string(value), first: uint32(len(b.labelEnds) - 1), values: uint32(r.Below(blockSeries + 1))}
 		if c.values == 0 {
 			return false
 		}
 		value = value[:0]
 		for range c.values {
-			value = r.text(value)
+			value = readFrontCoded(&r, value)
 			b.text = labelset.AppendLabel(b.text, c.name, view(value))
 			b.labelEnds = append(b.labelEnds, uint32(len(b.text)))
-			if r.failed || len(b.text) > maxSectionBytes {
+			if r.Failed || len(b.text) > maxSectionBytes {
 				return false
 			}
 		}
 		b.columns = append(b.columns, c)
 	}
-	return r.finished()
+	return r.Finished()
 }
 
-// text reads a front-coded string, which must not be empty, over its predecessor.
-func (r *reader) text(previous []byte) []byte {
-	s := previous[:r.number(int64(len(previous))+1)]
-	if s = append(s, r.bytes(r.number(maxSectionBytes))...); len(s) == 0 {
-		r.fail()
+// readFrontCoded reads a string, which must not be empty, over its predecessor.
+func readFrontCoded(r *field.Reader, previous []byte) []byte {
+	s := previous[:r.Below(int64(len(previous))+1)]
+	if s = append(s, r.Sized()...); len(s) == 0 {
+		r.Fail()
 	}
 	return s
 }
 
 // readPattern reads a pattern, whose names must ascend.
-func (b *blockReader) readPattern(r *reader) (pattern []move) {
+func (b *blockReader) readPattern(r *field.Reader) (pattern []move) {
 	for previous := ""; ; {
-		code := r.number(int64(len(b.columns)+1) << stepBits)
+		code := r.Below(int64(len(b.columns)+1) << stepBits)
 		if code == 0 {
 			return pattern
 		}
 		column := code>>stepBits - 1
 		if column < 0 || b.columns[column].name <= previous {
-			r.fail()
+			r.Fail()
 			return nil
 		}
 		previous = b.columns[column].name
@@ -146,16 +147,16 @@ func (b *blockReader) readPattern(r *reader) (pattern []move) {
 
 func (b *blockReader) readRows(s *sections) bool {
 	var (
-		definitions = reader{rest: s[patternSection]}
-		rows        = reader{rest: s[rowSection]}
-		numbers     = reader{rest: s[numberSection]}
+		definitions = field.Reader{Rest: s[patternSection]}
+		rows        = field.Reader{Rest: s[rowSection]}
+		numbers     = field.Reader{Rest: s[numberSection]}
 		patterns    [][]move
 		series      = b.ids.count()
 	)
 	const usualLabels = 10
 	b.rows, b.rowEnds = make([]uint32, 0, series*usualLabels), make([]uint32, 1, series+1)
 	for range series {
-		number := int(rows.number(int64(len(patterns)) + 1))
+		number := int(rows.Below(int64(len(patterns)) + 1))
 		if number == 0 {
 			patterns = append(patterns, b.readPattern(&definitions))
 			number = len(patterns)
@@ -171,11 +172,11 @@ func (b *blockReader) readRows(s *sections) bool {
 			return false
 		}
 	}
-	return definitions.finished() && rows.finished() && numbers.finished()
+	return definitions.Finished() && rows.Finished() && numbers.Finished()
 }
 
 // take moves the column on by one step, and reports whether that is possible.
-func (c *readerColumn) take(how step, numbers *reader) bool {
+func (c *readerColumn) take(how step, numbers *field.Reader) bool {
 	used := uint32(len(c.followers))
 	switch {
 	case how == freshValue:
@@ -186,7 +187,7 @@ func (c *readerColumn) take(how step, numbers *reader) bool {
 	case how == followerValue:
 		c.move(c.followers[c.last])
 	case how == numberedValue:
-		c.move(uint32(numbers.number(int64(used))))
+		c.move(uint32(numbers.Below(int64(used))))
 	}
 	return true
 }

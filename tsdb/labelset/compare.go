@@ -3,6 +3,8 @@ package labelset
 import (
 	"bytes"
 	"cmp"
+
+	"github.com/halitedb/halite/tsdb/field"
 )
 
 // Compare orders sets as labels.Compare does: by each name and value in turn.
@@ -18,8 +20,8 @@ func (s Set) Compare(o Set) int {
 	}
 	for s, o = s[at:], o[at:]; len(s) > 0 && len(o) > 0; {
 		var a, b []byte
-		a, s = cut(s)
-		b, o = cut(o)
+		a, s = field.CutSized(s)
+		b, o = field.CutSized(o)
 		if order := bytes.Compare(a, b); order != 0 {
 			return order
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/halitedb/halite/rowkey"
+	"github.com/halitedb/halite/tsdb/field"
 )
 
 // Limits on one series, far above what exporters send.
@@ -98,21 +99,13 @@ func (s Set) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
 		for rest := []byte(s); len(rest) > 0; {
 			var name, value []byte
-			name, rest = cut(rest)
-			value, rest = cut(rest)
+			name, rest = field.CutSized(rest)
+			value, rest = field.CutSized(rest)
 			if len(value) == 0 || !yield(name, value) {
 				return
 			}
 		}
 	}
-}
-
-func cut(b []byte) (field, rest []byte) {
-	n, width := binary.Uvarint(b)
-	if width <= 0 || n > uint64(len(b)-width) {
-		return nil, nil
-	}
-	return b[width:][:n], b[width:][n:]
 }
 
 // Labels returns s in Prometheus' form.

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/halitedb/halite/tsdb/field"
 	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/sample"
 )
@@ -99,8 +100,8 @@ func (e *Entry) Each(parcel []byte, visit func(*Entry) error) error {
 	if parcel[0] != version {
 		return fmt.Errorf("the parcel has version %d, not %d: use the same release of halite at both ends", parcel[0], version)
 	}
-	for r := (reader{rest: parcel[1:]}); len(r.rest) > 0; {
-		if r.entry(e); r.failed {
+	for r := (reader{field.Reader{Rest: parcel[1:]}}); r.More(); {
+		if r.entry(e); r.Failed {
 			return errMalformed
 		}
 		if err := visit(e); err != nil {
@@ -110,52 +111,48 @@ func (e *Entry) Each(parcel []byte, visit func(*Entry) error) error {
 	return nil
 }
 
-// A reader yields zeros after its first failure.
-type reader struct {
-	rest   []byte
-	failed bool
-}
+type reader struct{ field.Reader }
 
 func (r *reader) entry(e *Entry) {
 	e.Reset()
-	e.Family, e.Set = sample.Family(r.byte()), r.take(r.uint())
-	count := r.uint()
+	e.Family, e.Set = sample.Family(r.Byte()), r.Sized()
+	count := r.Uvarint()
 	if e.Family >= sample.NumFamilies || count > entrySamples {
-		r.fail()
+		r.Fail()
 		return
 	}
 	n := int(count)
 	e.Times, e.Values = slices.Grow(e.Times, n)[:n], slices.Grow(e.Values, n)[:n]
 	r.times(e.Times)
 	r.values(e.Values)
-	if r.byte() == 0 {
+	if r.Byte() == 0 {
 		r.extras(&e.Column)
 	}
 }
 
 func (r *reader) times(times []int64) {
 	var last, step int64
-	rest := r.rest
+	rest := r.Rest
 	for i := range times {
 		if len(rest) > 0 && rest[0] < 0x80 {
-			step, rest = step+unzigzag(uint64(rest[0])), rest[1:]
+			step, rest = step+field.Unzigzag(uint64(rest[0])), rest[1:]
 		} else {
-			r.rest = rest
-			step += r.int()
-			rest = r.rest
+			r.Rest = rest
+			step += r.Varint()
+			rest = r.Rest
 		}
 		last += step
 		times[i] = last
 	}
-	r.rest = rest
+	r.Rest = rest
 }
 
 func (r *reader) values(values []float64) {
-	given := r.uint()
+	given := r.Uvarint()
 	if given > uint64(len(values)) || given == 0 && len(values) > 0 {
-		r.fail()
+		r.Fail()
 	}
-	packed := r.take(valueBytes * given)
+	packed := r.Bytes(valueBytes * given)
 	var v float64
 	for i := range values {
 		if len(packed) >= valueBytes {
@@ -170,48 +167,16 @@ func (r *reader) extras(c *sample.Column) {
 	times, values := c.Times, c.Values
 	c.Reset()
 	for i := range times {
-		s := sample.Sample{Time: times[i], Value: values[i], Kind: sample.Kind(r.byte()), Start: r.int()}
+		s := sample.Sample{Time: times[i], Value: values[i], Kind: sample.Kind(r.Byte()), Start: r.Varint()}
 		switch {
 		case s.Kind > sample.Bytes:
-			r.fail()
+			r.Fail()
 		case s.Kind == sample.Int:
-			s.Int = r.int()
+			s.Int = r.Varint()
 			s.Value = float64(s.Int)
 		case s.Kind.HasBlob():
-			s.Blob = r.take(r.uint())
+			s.Blob = r.Sized()
 		}
 		c.Append(s)
 	}
 }
-
-func (r *reader) fail() { r.rest, r.failed = nil, true }
-
-func (r *reader) take(n uint64) (b []byte) {
-	if n > uint64(len(r.rest)) {
-		r.fail()
-		return nil
-	}
-	b, r.rest = r.rest[:n:n], r.rest[n:]
-	return b
-}
-
-func (r *reader) byte() byte {
-	if b := r.take(1); b != nil {
-		return b[0]
-	}
-	return 0
-}
-
-func (r *reader) uint() uint64 {
-	v, n := binary.Uvarint(r.rest)
-	if n <= 0 {
-		r.fail()
-		return 0
-	}
-	r.rest = r.rest[n:]
-	return v
-}
-
-func (r *reader) int() int64 { return unzigzag(r.uint()) }
-
-func unzigzag(v uint64) int64 { return int64(v>>1) ^ -int64(v&1) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb/codec"
+	"github.com/halitedb/halite/tsdb/field"
 )
 
 func FuzzKeys(f *testing.F) {
@@ -28,7 +29,7 @@ func FuzzKeys(f *testing.F) {
 }
 
 func FuzzCells(f *testing.F) {
-	f.Add(appendSized([]byte{1}, codec.AppendTimes(nil, []int64{1, 2, 4})), uint32(0))
+	f.Add(field.AppendSized([]byte{1}, codec.AppendTimes(nil, []int64{1, 2, 4})), uint32(0))
 	f.Fuzz(func(t *testing.T, cell []byte, later uint32) {
 		if times, err := decodeTimes(columnOfCell(cell, later)); err == nil {
 			require.NotEmpty(t, times)

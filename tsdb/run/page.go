@@ -9,6 +9,7 @@ import (
 
 	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb/codec"
+	"github.com/halitedb/halite/tsdb/field"
 	"github.com/halitedb/halite/tsdb/sample"
 	"github.com/halitedb/halite/tsdb/stream"
 	"github.com/halitedb/halite/tsdb/tile"
@@ -48,7 +49,9 @@ func (p *Page) Day() rowkey.Day { return p.key.row.Day }
 func (p *Page) load(info *Info, key cellKey, directory []byte) (err error) {
 	p.Run, p.key, p.from, p.to, p.times, p.starts, p.overwritten = info, key, 0, 0, nil, nil, nil
 	r := p.reader
-	tiles, rest := cutUvarint(directory)
+	head := field.Reader{Rest: directory}
+	tiles := head.Uvarint()
+	rest := head.Rest
 	if r.ints, rest, err = codec.DecodeInts(r.ints[:0], rest, maxPageColumns); err != nil {
 		return err
 	}
@@ -241,9 +244,9 @@ func (p *Page) loadOverwritten() error {
 // decodeOverwritten returns the stream of each series, which points into the cell.
 func decodeOverwritten(cell []byte) (map[uint32][]byte, error) {
 	streams := map[uint32][]byte{}
-	for len(cell) > 0 {
-		id, rest := cutUvarint(cell)
-		if streams[uint32(id)], cell = cutSized(rest); cell == nil {
+	for r := (field.Reader{Rest: cell}); r.More(); {
+		id := uint32(r.Uvarint())
+		if streams[id] = r.Sized(); r.Failed {
 			return nil, errors.New("malformed cell of overwritten values")
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb/codec"
+	"github.com/halitedb/halite/tsdb/field"
 )
 
 // timesCellBytes keeps the walk to one column of a cell short.
@@ -58,7 +59,7 @@ func (w *timesWriter) add(times []int64) (uint32, hourSet) {
 	}
 	cell := &w.cells[len(w.cells)-1]
 	w.scratch = codec.AppendTimes(w.scratch[:0], times)
-	cell.bytes = appendSized(cell.bytes, w.scratch)
+	cell.bytes = field.AppendSized(cell.bytes, w.scratch)
 	cell.count++
 	return entry.id, entry.hours
 }
@@ -108,9 +109,9 @@ func (r *Reader) encodedTimes(key timesKey) ([]byte, error) {
 
 // columnOfCell returns the column of a cell that has so many later ones, or nil.
 func columnOfCell(cell []byte, later uint32) (encoded []byte) {
-	count, cell := cutUvarint(cell)
-	for n := count; n > uint64(later) && cell != nil; n-- {
-		encoded, cell = cutSized(cell)
+	r := field.Reader{Rest: cell}
+	for n := r.Uvarint(); n > uint64(later) && !r.Failed; n-- {
+		encoded = r.Sized()
 	}
 	return encoded
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb/codec"
+	"github.com/halitedb/halite/tsdb/field"
 	"github.com/halitedb/halite/tsdb/sample"
 	"github.com/halitedb/halite/tsdb/stream"
 	"github.com/halitedb/halite/tsdb/tile"
@@ -105,7 +106,7 @@ func (w *Writer) Add(id uint32, c, overwritten *sample.Column, startsSet bool) {
 
 func (r *rowWriter) endSeries() {
 	if r.history = r.historyEncoder.Flush(r.history); len(r.history) > 0 {
-		r.overwritten = appendSized(binary.AppendUvarint(r.overwritten, uint64(r.lastID)), r.history)
+		r.overwritten = field.AppendSized(binary.AppendUvarint(r.overwritten, uint64(r.lastID)), r.history)
 		r.history = r.history[:0]
 	}
 }
@@ -182,25 +183,3 @@ func (w *Writer) Finish() (Info, error) {
 
 // Abort removes an unfinished run.
 func (w *Writer) Abort() { w.table.abort() }
-
-func appendSized(dst, b []byte) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(b))), b...)
-}
-
-// cutUvarint splits a number off b. The rest is nil if there is none.
-func cutUvarint(b []byte) (v uint64, rest []byte) {
-	v, n := binary.Uvarint(b)
-	if n <= 0 {
-		return 0, nil
-	}
-	return v, b[n:]
-}
-
-// cutSized undoes appendSized. The rest is nil if b is malformed.
-func cutSized(b []byte) (field, rest []byte) {
-	size, rest := cutUvarint(b)
-	if size > uint64(len(rest)) {
-		return nil, nil
-	}
-	return rest[:size], rest[size:]
-}

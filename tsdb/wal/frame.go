@@ -3,6 +3,8 @@ package wal
 import (
 	"encoding/binary"
 	"hash/crc32"
+
+	"github.com/halitedb/halite/tsdb/field"
 )
 
 const headerLen = 24
@@ -49,9 +51,6 @@ func (f frame) hasValidPayload() bool {
 
 // cutRecord splits a payload after its first record.
 func cutRecord(payload []byte) (record, rest []byte, ok bool) {
-	n, width := binary.Uvarint(payload)
-	if width <= 0 || n > uint64(len(payload)-width) {
-		return nil, nil, false
-	}
-	return payload[width:][:n:n], payload[width:][n:], true
+	record, rest = field.CutSized(payload)
+	return record, rest, rest != nil
 }
