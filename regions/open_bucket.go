@@ -36,6 +36,11 @@ func (s *Store) connect(ctx context.Context) error {
 	if err := bucket.Probe(ctx, s.opts.Bucket); err != nil {
 		return err
 	}
+	if !s.opts.Member {
+		if err := refuseNewer(ctx, s.opts.Bucket); err != nil {
+			return err
+		}
+	}
 	if err := s.openCache(); err != nil {
 		return err
 	}
@@ -60,6 +65,27 @@ func (s *Store) connect(ctx context.Context) error {
 		return err
 	}
 	return s.ensureDefaultTable()
+}
+
+// refuseNewer keeps a lone node from fencing a later release whose data it could
+// not take over. Any other trouble is left to the opening, which can tell more.
+func refuseNewer(ctx context.Context, b bucket.Bucket) error {
+	m, err := ReadManifest(ctx, b)
+	if errors.Is(err, record.ErrNewer) {
+		return err
+	} else if err != nil {
+		return nil
+	}
+	seen := map[string]bool{}
+	for _, c := range m.Records {
+		for _, tail := range c.Tails() {
+			if !seen[tail.Log] && wal.IsNewer(ctx, b, tail.Log) {
+				return fmt.Errorf("the format of %s/%s%s is unknown to this release: %w", b, wal.Folder, tail.Log, record.ErrNewer)
+			}
+			seen[tail.Log] = true
+		}
+	}
+	return nil
 }
 
 func (s *Store) openCache() (err error) {

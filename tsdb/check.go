@@ -74,22 +74,25 @@ func NewChecker(env *Env, c *Record) (*Checker, error) {
 	return &Checker{region: r, doubtfulIDs: roaring.New()}, err
 }
 
-// IsDamage reports whether an error from reading a file tells of its contents,
-// and not of the process's rights or resources.
-func IsDamage(err error) bool {
+// isDamage reports whether an error from reading a file tells of harm to its contents,
+// and not of a later release's format, or of the process's rights or resources.
+func isDamage(err error) bool {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return errors.Is(errno, fs.ErrNotExist) || errno == syscall.EIO || errno == syscall.EBADMSG
 	}
-	return err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, bucket.ErrUnavailable)
+	if err == nil || errors.Is(err, errors.ErrUnsupported) || run.IsNewer(err) {
+		return false
+	}
+	return !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, bucket.ErrUnavailable)
 }
 
 // Diagnose calls read, and tells damage from a failure to look. It reads once
 // more before it reports damage, since data may be given up on its word.
 func Diagnose(read func() error) (damage, err error) {
-	if err = read(); IsDamage(err) {
+	if err = read(); isDamage(err) {
 		err = read()
 	}
-	if IsDamage(err) {
+	if isDamage(err) {
 		return err, nil
 	}
 	return nil, err
@@ -172,7 +175,7 @@ func (c *Checker) salvageSegment(segment Segment) (err error) {
 	reader.Open(c.region.env.Runs)
 	defer reader.Close()
 	failed := func(cause error) {
-		if cause != nil && (err == nil || IsDamage(err)) {
+		if cause != nil && (err == nil || isDamage(err)) {
 			err = cause
 		}
 	}

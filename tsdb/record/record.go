@@ -43,6 +43,9 @@ var ErrUncertain = errors.New("the record may have been stored")
 // ErrDamaged marks a file that is not as it was written.
 var ErrDamaged = errors.New("damaged")
 
+// ErrNewer marks a file whose version this release does not know.
+var ErrNewer = errors.New("use the release of halite that wrote it, or a later one")
+
 // Encode returns the file that holds v.
 func Encode(v any) ([]byte, error) { return encode(v, "") }
 
@@ -59,11 +62,12 @@ func Decode(file []byte, v any) error {
 	header, body, _ := bytes.Cut(file, []byte("\n"))
 	var fileVersion int
 	var sum uint32
-	if _, err := fmt.Sscanf(string(header), headerFormat, &fileVersion, &sum); err != nil {
+	// A later version may go on in any way, and must not pass for damage.
+	switch fields, err := fmt.Sscanf(string(header), headerFormat, &fileVersion, &sum); {
+	case fields > 0 && fileVersion != version:
+		return fmt.Errorf("format version %d, but this build reads version %d: %w", fileVersion, version, ErrNewer)
+	case err != nil:
 		return fmt.Errorf("%w: no record header", ErrDamaged)
-	}
-	if fileVersion != version {
-		return fmt.Errorf("format version %d, but this build reads version %d", fileVersion, version)
 	}
 	if sum != crc32.Checksum(body, castagnoli) {
 		return fmt.Errorf("%w: checksum mismatch", ErrDamaged)

@@ -6,10 +6,15 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"strings"
 )
 
 // ErrMismatch says that a file's bytes are not those that its File describes.
 var ErrMismatch = errors.New("the file is damaged")
+
+// IsNewer reports whether a read has failed on a run whose version this release
+// does not know. Pebble gives that error no type.
+func IsNewer(err error) bool { return strings.Contains(err.Error(), "unknown comparer halite.") }
 
 // Verified returns a reader of contents that ends with ErrMismatch, in place of
 // io.EOF, unless they have f's size and checksum.
