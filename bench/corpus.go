@@ -18,6 +18,7 @@ type recording struct {
 	job    string
 	times  []int64
 	series []recorded
+	shapes []shape // of each series
 }
 
 type recorded struct {
@@ -26,13 +27,19 @@ type recorded struct {
 	present []bool
 }
 
+// recordings are those loaded so far, by file.
+var recordings = map[string]*recording{}
+
 func loadCorpus(o options) []*recording {
 	files, _ := filepath.Glob(filepath.Join(o.corpus, "*.tsv.gz"))
 	var all []*recording
 	for _, file := range files {
 		job := strings.TrimSuffix(filepath.Base(file), ".tsv.gz")
 		if o.jobs == "" || slices.Contains(strings.Split(o.jobs, ","), job) {
-			all = append(all, loadRecording(file, job))
+			if recordings[file] == nil {
+				recordings[file] = loadRecording(file, job)
+			}
+			all = append(all, recordings[file])
 		}
 	}
 	if len(all) == 0 {
@@ -68,7 +75,7 @@ func loadRecording(file, job string) *recording {
 			}
 			s.values, s.present = append(s.values, v), append(s.present, word != "_")
 		}
-		rec.series = append(rec.series, s)
+		rec.series, rec.shapes = append(rec.series, s), append(rec.shapes, newShape(s))
 	}
 	must(lines.Err())
 	return rec

@@ -25,13 +25,14 @@ func runDashboards(o options) {
 	compareViewers(o, h, dashboards)
 }
 
-// runRead is the query and dashboards scenarios on one load of their history.
+// runRead is the query, migrate and dashboards scenarios on one load of their history.
 func runRead(o options) {
 	queries, dashboards := loadQueries(o.queries, o.only), loadDashboards()
 	h := loadHistory(o)
 	compareQueries(o, h, queries)
 	// Prometheus was there to judge the answers, and has no result cache.
 	if i := slices.Index(o.servers, prometheus); i >= 0 {
+		migrate(o, h.servers[i], h.end, queries)
 		h.servers[i].discard()
 		h.servers = slices.Delete(h.servers, i, i+1)
 	}
@@ -79,9 +80,7 @@ func compareColdStarts(o options, h *history, dashboards [][]query) {
 func compareViewers(o options, h *history, dashboards [][]query) {
 	h.catchUp()
 	stop := h.follow()
-	for _, s := range h.servers {
-		s.settle()
-	}
+	eachAtOnce(h.servers, (*server).settle)
 	fmt.Printf("\n%-17s %10s %8s %8s %13s\n", fmt.Sprint(viewers, " viewers"), "queries/s", "p50 ms", "p99 ms", "CPU ms/query")
 	perQuery, p99 := map[string]float64{}, map[string]float64{}
 	for _, s := range h.servers {

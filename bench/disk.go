@@ -21,6 +21,7 @@ func (s *server) compactedSize() (size diskUsage) {
 	s.settle()
 	s.compact()
 	s.settle()
+	s.settle() // a merge may have been waiting for the disk
 	s.stop(syscall.SIGTERM)
 	must(filepath.WalkDir(filepath.Join(s.dataDir(), kept), func(path string, d fs.DirEntry, err error) error {
 		if err != nil || d.IsDir() {

@@ -16,9 +16,9 @@ import (
 
 // A dump is a fleet's history, to be written as files.
 type dump struct {
-	series  []dumpedSeries // target by target
-	targets int
-	end     int64
+	series     []dumpedSeries // target by target
+	targets    int
+	start, end int64
 }
 
 type dumpedSeries struct {
@@ -30,9 +30,10 @@ type dumpedSeries struct {
 
 // A dumpFile is a dump in one format.
 type dumpFile struct {
-	format, path, victoriaPath string
-	samples, targets           int
-	fill                       func(*bufio.Writer)
+	format
+	path, victoriaPath string
+	samples, targets   int
+	fill               func(*bufio.Writer)
 }
 
 func newDump(o options) *dump {
@@ -40,7 +41,7 @@ func newDump(o options) *dump {
 	// Prometheus reads a file once for each two hours that it touches, so the history starts with such a block.
 	const block = 2 * 3_600_000
 	start := (time.Now().UnixMilli()-int64(o.scrapes)*historyInterval-3*block)/block*block + historyInterval
-	d := &dump{targets: len(fleet), end: start + int64(o.scrapes+1)*historyInterval}
+	d := &dump{targets: len(fleet), start: start, end: start + int64(o.scrapes+1)*historyInterval}
 	for _, t := range fleet {
 		series, scraped, times := make([]dumpedSeries, len(t.shapes)), make([]float64, len(t.shapes)), []int64(nil)
 		for k := range o.scrapes {
@@ -68,23 +69,16 @@ func exposed(labels map[string]string) string {
 	return labels["__name__"] + "{" + strings.Join(pairs, ",") + "}"
 }
 
-func (d *dump) samples() int { return len(d.series) * len(d.series[0].times) }
+func (d *dump) scrapes() int { return len(d.series[0].times) }
 
-func (d *dump) labelNames() []string {
-	names := map[string]string{}
-	for _, s := range d.series {
-		maps.Copy(names, s.labels)
-	}
-	return slices.Sorted(maps.Keys(names))
-}
+func (d *dump) samples() int { return len(d.series) * d.scrapes() }
 
-// files ends with the format that every server can import.
 func (d *dump) files(dir string) []dumpFile {
 	return []dumpFile{
 		d.table(filepath.Join(dir, "dump.csv")),
-		{"jsonl", filepath.Join(dir, "dump.jsonl"), "/api/v1/import", d.samples(), d.targets, d.jsonLines},
-		{"prometheus", filepath.Join(dir, "dump.prom"), "/api/v1/import/prometheus", d.samples(), d.targets, d.scrapes},
-		{"openmetrics", filepath.Join(dir, "dump.om"), "/api/v1/import/prometheus", d.samples(), d.targets, d.openMetrics},
+		{jsonLines, filepath.Join(dir, "dump.jsonl"), "/api/v1/import", d.samples(), d.targets, d.jsonLines},
+		{prometheusText, filepath.Join(dir, "dump.prom"), "/api/v1/import/prometheus", d.samples(), d.targets, d.savedScrapes},
+		{openMetrics, filepath.Join(dir, "dump.om"), "/api/v1/import/prometheus", d.samples(), d.targets, d.openMetrics},
 	}
 }
 
@@ -99,8 +93,8 @@ func (f dumpFile) write() {
 
 func shortest(v float64) string { return strconv.FormatFloat(v, 'g', -1, 64) }
 
-// scrapes goes through all series again and again, as saved scrapes do.
-func (d *dump) scrapes(w *bufio.Writer) {
+// savedScrapes goes through all series again and again, as saved scrapes do.
+func (d *dump) savedScrapes(w *bufio.Writer) {
 	for k := range d.series[0].times {
 		for _, s := range d.series {
 			fmt.Fprintln(w, s.text, shortest(s.values[k]), s.times[k])
@@ -149,7 +143,7 @@ func (d *dump) table(path string) dumpFile {
 	targets := len(d.series) / len(columns)
 	instances := slices.Sorted(maps.Keys(byTarget))
 	return dumpFile{
-		"csv", path, "/api/v1/import/csv?format=" + url.QueryEscape(strings.Join(mapping, ",")), targets * len(columns) * len(columns[0].times), targets,
+		csv, path, "/api/v1/import/csv?format=" + url.QueryEscape(strings.Join(mapping, ",")), targets * len(columns) * len(columns[0].times), targets,
 		func(w *bufio.Writer) {
 			fmt.Fprintln(w, strings.Join(heading, ","))
 			for k := range columns[0].times {

@@ -41,10 +41,7 @@ type target struct {
 
 func newFleet(o options, interval int64) (fleet []*target, series int) {
 	for j, rec := range loadCorpus(o) {
-		var shapes []shape
-		for _, s := range rec.series {
-			shapes = append(shapes, newShape(s))
-		}
+		shapes := rec.shapes
 		for h := range o.hosts {
 			t := &target{rec: rec, shapes: shapes, rng: rand.New(rand.NewPCG(o.seed, uint64(h*64+j)))}
 			t.phase = t.rng.Int64N(interval)
@@ -66,6 +63,13 @@ func newFleet(o options, interval int64) (fleet []*target, series int) {
 	}
 	slices.SortStableFunc(fleet, func(a, b *target) int { return int(a.phase - b.phase) })
 	return fleet, series
+}
+
+func seriesOf(fleet []*target) (series int) {
+	for _, t := range fleet {
+		series += len(t.shapes)
+	}
+	return series
 }
 
 // sized returns o with the fewest hosts that have the given number of series.

@@ -53,9 +53,14 @@ func runIngest(o options) {
 
 // requireStored checks that every scrape of every target can be read back.
 func requireStored(s *server, end, interval int64, scrapes, targets int) {
-	got, err := instant(s, fmt.Sprintf("sum(count_over_time(up[%dms]))", int64(scrapes+3)*interval), end)
-	must(err)
-	if points := got["{}"]; len(points) != 1 || points[0].v != float64(scrapes*targets) {
-		must(fmt.Errorf("%s: after a restart, up has %v samples, want %d", s.name, points, scrapes*targets))
+	must(holdsUp(s, end-int64(scrapes+3)*interval, end, scrapes*targets))
+}
+
+// holdsUp counts the samples of up in a time range.
+func holdsUp(s *server, from, to int64, want int) error {
+	got, err := instant(s, fmt.Sprintf("sum(count_over_time(up[%dms]))", to-from), to)
+	if points := got["{}"]; err == nil && (len(points) != 1 || points[0].v != float64(want)) {
+		return fmt.Errorf("%s: up has %v samples, want %d", s.name, points, want)
 	}
+	return err
 }

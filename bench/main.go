@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -28,6 +29,7 @@ type options struct {
 	bin, corpus    string
 	jobs, queries  string
 	only, memory   string
+	profile        string
 	hosts, scrapes int
 	series, rate   int
 	duration       time.Duration
@@ -75,7 +77,14 @@ func main() {
 		must(errors.New("interrupted"))
 	}()
 	sc := scenarios[os.Args[1]]
-	sc.run(parseFlags(os.Args[1], os.Args[2:], sc.defaults))
+	o := parseFlags(os.Args[1], os.Args[2:], sc.defaults)
+	sc.run(o)
+	if o.profile != "" {
+		for _, s := range started {
+			s.finishProfile()
+		}
+		writeProfile(o.profile)
+	}
 }
 
 func parseFlags(name string, args []string, o options) options {
@@ -85,13 +94,14 @@ func parseFlags(name string, args []string, o options) options {
 	fs.StringVar(&o.corpus, "corpus", "corpus", "folder of recorded scrapes")
 	fs.StringVar(&o.jobs, "jobs", o.jobs, "recordings to use (empty: all)")
 	fs.StringVar(&o.queries, "queries", "queries.tsv", "query list")
-	fs.StringVar(&o.only, "only", "", "run only the queries or shapes whose name contains this")
+	fs.StringVar(&o.only, "only", "", "run only the queries, shapes or rows whose name contains one of these words, between commas")
 	fs.StringVar(&o.memory, "memory", o.memory, "memory budget of the servers (empty: their default)")
 	fs.IntVar(&o.hosts, "hosts", o.hosts, "hosts in the fleet")
 	fs.IntVar(&o.scrapes, "scrapes", o.scrapes, "scrapes of each host (crash: kills)")
 	fs.IntVar(&o.series, "series", o.series, "lookup, scale: series in the larger fleet")
 	fs.IntVar(&o.rate, "rate", o.rate, "disturb, overload: write requests a second")
-	fs.DurationVar(&o.duration, "duration", 20*time.Second, "dashboards, read, disturb, overload: length of a timed phase")
+	fs.DurationVar(&o.duration, "duration", cmp.Or(o.duration, 20*time.Second), "length of a timed phase")
+	fs.StringVar(&o.profile, "profile", o.profile, "file for the CPU profile of all Halite servers")
 	fs.Uint64Var(&o.seed, "seed", 1, "seed of the fleet")
 	must(fs.Parse(args))
 	o.servers = strings.Split(*servers, ",")

@@ -2,95 +2,29 @@ package main
 
 import (
 	"bytes"
-	"compress/gzip"
 	"fmt"
 	"io"
 	"maps"
 	"math"
 	"net"
-	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
-	"sync"
-	"syscall"
-	"time"
 )
-
-func init() {
-	register("opentsdb", runOpenTSDB, options{servers: []string{halite, victoria}, hosts: 100, scrapes: 60, jobs: "node"})
-}
 
 // A putStyle is one way to send OpenTSDB's points.
 type putStyle struct {
-	name            string
-	isJSON, isGzip  bool
-	points, thinned int // in one request; how many times fewer scrapes it sends
+	isJSON   bool
+	encoding string
+	points   int // in one request
 }
 
-var (
-	asLines   = putStyle{name: "lines", points: batchSamples, thinned: 1}
-	putStyles = []putStyle{
-		asLines,
-		{name: "put", isJSON: true, points: batchSamples, thinned: 1},
-		{name: "put_gzip", isJSON: true, isGzip: true, points: batchSamples, thinned: 1},
-		{name: "put_small", isJSON: true, isGzip: true, points: 50, thinned: 3}, // Telegraf's sample setting
-	}
-)
+// asLines has one stream on each connection.
+var asLines = putStyle{points: math.MaxInt}
 
-// runOpenTSDB is runIngest in each of OpenTSDB's ways to write.
-func runOpenTSDB(o options) {
-	fmt.Printf("%-10s %-17s %13s %11s\n", "", "", "CPU ns/sample", "M samples/s")
-	for _, style := range putStyles {
-		if strings.Contains(style.name, o.only) {
-			style.measure(o)
-		}
-	}
-}
-
-func (style putStyle) measure(o options) {
-	const interval = 15_000
-	fleet, _ := newFleet(o, interval)
-	scrapes := max(2, o.scrapes/style.thinned)
-	start := time.Now().UnixMilli() - int64(scrapes+20)*interval
-	encoder := newPutEncoder(style, fleet, func(string) bool { return true })
-	first, rest := encoder.encode(start, interval, 1), encoder.encode(start+interval, interval, scrapes-1)
-
-	cpu := map[string]float64{}
-	for _, name := range o.servers {
-		s, address := newOpenTSDBServer(o, name)
-		style.send(address, first)
-		s.settle()
-		created := s.cpu()
-		took := timed(func() { style.send(address, rest) })
-		s.settle()
-		s.stop(syscall.SIGTERM)
-		cpu[name] = (s.cpu() - created) * 1e9 / float64(rest.points)
-		s.start()
-		requireStored(s, start+int64(scrapes+1)*interval, interval, scrapes, len(fleet))
-		s.discard()
-		fmt.Printf("%-10s %-17s %13.0f %11.2f\n", style.name, name, cpu[name], float64(rest.points)/took.ended.Sub(took.began).Seconds()/1e6)
-	}
-	advantage("opentsdb_"+style.name+"_cpu", cpu)
-}
-
-// newOpenTSDBServer also returns the address that takes both lines and /api/put.
-func newOpenTSDBServer(o options, name string) (s *server, address string) {
-	if name != victoria {
-		s = newServer(o, name)
-		return s, strings.TrimPrefix(s.url, "http://")
-	}
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(err)
-	must(l.Close())
-	return newServer(o, name, "-opentsdbListenAddr="+l.Addr().String()), l.Addr().String()
-}
-
-// puts are the requests, or the pieces of a stream of lines, of each connection.
-type puts struct {
-	bodies [shards][][]byte
-	points int
+func (style putStyle) encoder(fleet []*target) encoder {
+	e := newPutEncoder(style, fleet, func(string) bool { return true })
+	return func(due int64) scrape { return e.encode(due, liveInterval, 1) }
 }
 
 // A putEncoder has the text before and after each series' time and value; none for those left out.
@@ -130,10 +64,10 @@ func (style putStyle) namesOf(metric string, tags map[string]string) [2]string {
 }
 
 // encode returns the fleet's next scrapes, with times in seconds and whole values as integers.
-func (e *putEncoder) encode(start, interval int64, scrapes int) (p puts) {
+func (e *putEncoder) encode(start, interval int64, scrapes int) (all scrape) {
 	var open [shards][]byte
 	var counts [shards]int
-	compressor, between := gzip.NewWriter(nil), " "
+	between := " "
 	if e.isJSON {
 		between = `,"value":`
 	}
@@ -142,10 +76,7 @@ func (e *putEncoder) encode(start, interval int64, scrapes int) (p puts) {
 		if e.isJSON {
 			body[0], body = '[', append(body, ']')
 		}
-		if e.isGzip {
-			body = zipped(compressor, body)
-		}
-		p.bodies[shard], p.points = append(p.bodies[shard], bytes.Clone(body)), p.points+counts[shard]
+		all.requests, all.samples = append(all.requests, e.request(encoded(body, e.encoding))), all.samples+counts[shard]
 		open[shard], counts[shard] = open[shard][:0], 0
 	}
 	var values []float64
@@ -172,34 +103,26 @@ func (e *putEncoder) encode(start, interval int64, scrapes int) (p puts) {
 			cut(shard)
 		}
 	}
-	return p
+	return all
 }
 
-func (style putStyle) send(address string, p puts) {
-	var wg sync.WaitGroup
-	for _, bodies := range p.bodies {
-		wg.Go(func() {
-			if !style.isJSON {
-				must(sendLines(address, bodies))
-				return
-			}
-			for _, body := range bodies {
-				must(style.post(address, body))
-			}
-		})
+func (style putStyle) request(body []byte) request {
+	return func(s *server) error {
+		if !style.isJSON {
+			return sendLines(s.putAddress, body)
+		}
+		return exchange("POST", "http://"+s.putAddress+"/api/put", bytes.NewReader(body), io.Discard, "Content-Encoding", style.encoding)
 	}
-	wg.Wait()
 }
 
 // sendLines returns when the server has closed the connection too.
-func sendLines(address string, pieces net.Buffers) error {
+func sendLines(address string, lines []byte) error {
 	conn, err := net.Dial("tcp", address)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	pieces = slices.Clone(pieces) // writing consumes them
-	if _, err := pieces.WriteTo(conn); err != nil {
+	if _, err := conn.Write(lines); err != nil {
 		return err
 	}
 	if err := conn.(*net.TCPConn).CloseWrite(); err != nil {
@@ -210,20 +133,4 @@ func sendLines(address string, pieces net.Buffers) error {
 		return fmt.Errorf("lines were refused: %.300s", replies)
 	}
 	return err
-}
-
-func (style putStyle) post(address string, body []byte) error {
-	request, _ := http.NewRequest(http.MethodPost, "http://"+address+"/api/put", bytes.NewReader(body))
-	if style.isGzip {
-		request.Header.Set("Content-Encoding", "gzip")
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if reply, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusNoContent {
-		return fmt.Errorf("/api/put: %s: %.300s", response.Status, reply)
-	}
-	return nil
 }

@@ -45,26 +45,27 @@ func twins() []twin {
 
 // runOpenTSDBQuery asks Halite each pair of queries by turns, on a history that was written as lines.
 func runOpenTSDBQuery(o options) {
-	const interval, live, perStream, repeats = historyInterval, 30, 240, 101
+	const interval, live, perStream, repeats = historyInterval, liveScrapes, 240, 101
 	all := twins()
 	fleet, _ := newFleet(o, interval)
 	encoder := newPutEncoder(asLines, fleet, func(metric string) bool {
 		return slices.ContainsFunc(all, func(t twin) bool { return strings.Contains(t.m, ":"+metric) })
 	})
-	s, address := newOpenTSDBServer(o, halite)
+	d := deploy(o, halite)
+	s := d.front()
 	end := time.Now().UnixMilli() - time.Hour.Milliseconds()
 	for k := o.scrapes; k > live; k -= perStream {
-		asLines.send(address, encoder.encode(end-int64(k)*interval, interval, min(perStream, k-live)))
+		d.send(encoder.encode(end-int64(k)*interval, interval, min(perStream, k-live)).requests)
 	}
 	s.restart()
-	asLines.send(strings.TrimPrefix(s.url, "http://"), encoder.encode(end-live*interval, interval, live))
+	d.send(encoder.encode(end-live*interval, interval, live).requests)
 	s.settle()
 
 	fmt.Printf("%-24s %9s %9s %9s\n", "ms: median", "OpenTSDB", "PromQL", "points")
 	rng := rand.New(rand.NewPCG(o.seed, 0))
 	var ratios []float64
 	for _, t := range all {
-		if !strings.Contains(t.name, o.only) {
+		if !chosen(t.name, o.only) {
 			continue
 		}
 		var ours, theirs []float64

@@ -6,98 +6,67 @@ import (
 	"compress/gzip"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"maps"
 	"math"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-	"syscall"
 	"time"
 )
 
-func init() { register("otlp", runOTLP, options{servers: everyServer, hosts: 30, scrapes: 40}) }
-
-// runOTLP is runIngest over OTLP/HTTP, with one target's scrape in each request:
-// plain, as the SDKs send by default, and in gzip, as the Collector does.
-func runOTLP(o options) {
-	const interval = 15_000
-	fleet, series := newFleet(o, interval)
-	start := time.Now().UnixMilli() - int64(o.scrapes+20)*interval
-	plain, packed := make([][][]byte, o.scrapes), make([][][]byte, o.scrapes)
-	plans := map[*recording][]otlpMetric{}
-	zipper := gzip.NewWriter(nil)
-	for k := range o.scrapes {
-		for _, t := range fleet {
-			if plans[t.rec] == nil {
-				plans[t.rec] = planMetrics(t.shapes)
+// otlp puts one target's scrape in each request.
+func otlp(carry func(message []byte) request) func([]*target) encoder {
+	return func(fleet []*target) encoder {
+		plans, began := map[*recording][]otlpMetric{}, int64(0)
+		return func(due int64) scrape {
+			began = cmp.Or(began, due-time.Hour.Milliseconds())
+			all := scrape{samples: seriesOf(fleet)}
+			for _, t := range fleet {
+				if plans[t.rec] == nil {
+					plans[t.rec] = planMetrics(t.shapes)
+				}
+				all.requests = append(all.requests, carry(t.export(plans[t.rec], began, due)))
 			}
-			body := t.export(plans[t.rec], start-time.Hour.Milliseconds(), start+int64(k)*interval)
-			plain[k], packed[k] = append(plain[k], body), append(packed[k], zipped(zipper, body))
-		}
-	}
-	fmt.Printf("%d series, %d scrapes\n%-17s %8s %13s %13s\n", series, o.scrapes, "", "encoding", "CPU ns/series", "CPU ns/sample")
-	for i, rounds := range [][][][]byte{plain, packed} {
-		encoding, cpu := []string{"identity", "gzip"}[i], map[string]float64{}
-		for _, name := range o.servers {
-			s := newServer(o, name)
-			idle := s.cpu()
-			exportAll(s, rounds[0], encoding)
-			s.settle()
-			created := s.cpu()
-			for _, bodies := range rounds[1:] {
-				exportAll(s, bodies, encoding)
-			}
-			s.settle()
-			s.stop(syscall.SIGTERM)
-			cpu[name] = (s.cpu() - created) * 1e9 / float64(series*(o.scrapes-1))
-			s.start()
-			requireStored(s, start+int64(o.scrapes+1)*interval, interval, o.scrapes, len(fleet))
-			s.discard()
-			fmt.Printf("%-17s %8s %13.0f %13.0f\n", name, encoding, (created-idle)*1e9/float64(series), cpu[name])
-		}
-		if own := cpu[halite]; own > 0 && len(cpu) > 1 {
-			delete(cpu, halite)
-			result("otlp_cpu_"+encoding, slices.Min(slices.Collect(maps.Values(cpu)))/own)
+			return all
 		}
 	}
 }
 
-func zipped(w *gzip.Writer, body []byte) []byte {
+// postOTLP is plain, as the SDKs send by default, or in gzip, as the Collector does.
+func postOTLP(encoding string) func(message []byte) request {
+	return func(message []byte) request {
+		body := encoded(message, encoding)
+		return func(s *server) error {
+			path := "/api/v1/otlp/v1/metrics"
+			if s.name == victoria {
+				path = "/opentelemetry/v1/metrics"
+			}
+			var reply bytes.Buffer
+			err := exchange("POST", s.url+path, bytes.NewReader(body), &reply, "Content-Type", "application/x-protobuf", "Content-Encoding", encoding)
+			return cmp.Or(err, wholeSuccess(reply.Bytes()))
+		}
+	}
+}
+
+func wholeSuccess(reply []byte) error {
+	if len(reply) > 2 {
+		return fmt.Errorf("OTLP: a partial success: %.300q", reply)
+	}
+	return nil
+}
+
+var zipper = gzip.NewWriter(nil)
+
+// encoded returns a copy of body in a Content-Encoding: none, or gzip. It is for one goroutine.
+func encoded(body []byte, encoding string) []byte {
+	if encoding == "" {
+		return bytes.Clone(body)
+	}
 	var out bytes.Buffer
-	w.Reset(&out)
-	_, err := w.Write(body)
-	must(cmp.Or(err, w.Close()))
+	zipper.Reset(&out)
+	_, err := zipper.Write(body)
+	must(cmp.Or(err, zipper.Close()))
 	return out.Bytes()
-}
-
-func exportAll(s *server, bodies [][]byte, encoding string) {
-	path := "/api/v1/otlp/v1/metrics"
-	if s.name == victoria {
-		path = "/opentelemetry/v1/metrics"
-	}
-	var wg sync.WaitGroup
-	for part := range slices.Chunk(bodies, (len(bodies)+shards-1)/shards) {
-		wg.Go(func() {
-			for _, body := range part {
-				req, _ := http.NewRequest(http.MethodPost, s.url+path, bytes.NewReader(body))
-				req.Header.Set("Content-Type", "application/x-protobuf")
-				if encoding != "identity" {
-					req.Header.Set("Content-Encoding", encoding)
-				}
-				resp, err := client.Do(req)
-				must(err)
-				reply, err := io.ReadAll(resp.Body)
-				must(cmp.Or(err, resp.Body.Close()))
-				if resp.StatusCode != http.StatusOK || len(reply) > 2 { // more is a partial success
-					must(fmt.Errorf("%s: OTLP: %s: %.300q", s.name, resp.Status, reply))
-				}
-			}
-		})
-	}
-	wg.Wait()
 }
 
 // The tags under which a Metric has its data.

@@ -31,7 +31,7 @@ func loadQueries(file, only string) (queries []query) {
 		must(err)
 		step, err := time.ParseDuration(f[2])
 		must(err)
-		if strings.Contains(f[0], only) {
+		if chosen(f[0], only) {
 			queries = append(queries, query{f[0], f[3], span, step})
 		}
 	}

@@ -3,85 +3,49 @@ package main
 import (
 	"bytes"
 	"encoding/binary"
-	"fmt"
 	"io"
-	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/golang/snappy"
 )
 
-func init() {
-	register("remote-read", runRemoteRead, options{servers: []string{halite, prometheus}, hosts: 10, scrapes: 960, jobs: "node,etcd"})
-}
-
-// runRemoteRead measures the servers' CPU for each sample that remote read returns.
-func runRemoteRead(o options) {
-	h := loadHistory(o)
+func (h *history) remoteReads() (all []reading) {
+	const cpu, whole = "node_cpu_seconds_total", 1000 * time.Hour
 	reads := []struct {
-		name, label, pattern string
-		span                 time.Duration
+		input, unit string
+		span        time.Duration
+		matchers    []string
 	}{
-		{"one_metric_1h", "__name__", "node_cpu_seconds_total", time.Hour},
-		{"one_metric_all", "__name__", "node_cpu_seconds_total", 1000 * time.Hour},
-		{"one_host_all", "host", hostName(1), 1000 * time.Hour},
-		{"everything_5m", "job", ".+", 5 * time.Minute},
-		{"everything_2h", "job", ".+", 2 * time.Hour},
+		{"One series, 1 h", latency, time.Hour, []string{"__name__", "node_load1", "host", hostName(0)}},
+		{"One metric, 1 h", cpuPerSample, time.Hour, []string{"__name__", cpu}},
+		{"One metric", cpuPerSample, whole, []string{"__name__", cpu}},
+		{"One host", cpuPerSample, whole, []string{"host", hostName(0)}},
+		{"Every series, 5 min", cpuPerSample, 5 * time.Minute, []string{"job", ".+"}},
+		{"Every series, 2 h", cpuPerSample, 2 * time.Hour, []string{"job", ".+"}},
 	}
-	fmt.Printf("%-24s %10s %-17s %13s %9s\n", "", "samples", "", "CPU ns/sample", "B/sample")
 	for kind, kindName := range []string{"sampled", "streamed"} {
-		var leads []float64
 		for _, read := range reads {
-			if !strings.Contains(kindName+"_"+read.name, o.only) {
-				continue
-			}
-			request := readRequest(read.label, read.pattern, h.end-read.span.Milliseconds(), h.end, kind)
-			cpu, want := map[string]float64{}, 0
-			for _, s := range h.servers {
-				var reply bytes.Buffer
-				remoteRead(s, request, &reply)
-				samples := []func([]byte) int{countSampled, countStreamed}[kind](reply.Bytes())
-				if samples == 0 || want > 0 && samples != want {
-					must(fmt.Errorf("%s: %s returns %d samples, and the server before it %d", read.name, s.name, samples, want))
-				}
-				const leastSeconds = 1 // the CPU clock ticks in hundredths
-				before, runs := s.cpu(), 0
-				for ; s.cpu()-before < leastSeconds; runs++ {
-					remoteRead(s, request, io.Discard)
-				}
-				want, cpu[s.name] = samples, (s.cpu()-before)*1e9/float64(runs*samples)
-				fmt.Printf("%-24s %10d %-17s %13.1f %9.2f\n", kindName+"_"+read.name, samples, s.name, cpu[s.name], float64(reply.Len())/float64(samples))
-			}
-			if cpu[halite] > 0 && cpu[prometheus] > 0 {
-				leads = append(leads, cpu[prometheus]/cpu[halite])
-			}
-		}
-		if len(leads) > 0 {
-			result("remote_read_"+kindName+"_cpu", geomean(leads))
-			result("remote_read_"+kindName+"_cpu_least", slices.Min(leads))
+			body := readRequest(read.matchers, h.end-read.span.Milliseconds(), h.end, kind)
+			all = append(all, reading{
+				row: row{"Remote read, " + kindName, read.input, read.unit, []string{prometheus}, ""},
+				ask: func(s *server, reply io.Writer) {
+					must(exchange("POST", s.url+"/api/v1/read", bytes.NewReader(body), reply, "Content-Type", "application/x-protobuf"))
+				},
+				parse: counting([]func([]byte) int{countSampled, countStreamed}[kind]),
+			})
 		}
 	}
+	return all
 }
 
-func readRequest(label, pattern string, start, end int64, responseType int) []byte {
+// readRequest takes pairs of a label and a pattern.
+func readRequest(matchers []string, start, end int64, responseType int) []byte {
 	const matchRegexp = 2
-	matcher := appendField(appendField([]byte{0x08, matchRegexp}, 0x12, []byte(label)), 0x1a, []byte(pattern))
 	query := binary.AppendUvarint(append(binary.AppendUvarint([]byte{0x08}, uint64(start)), 0x10), uint64(end))
-	return snappy.Encode(nil, append(appendField(nil, 0x0a, appendField(query, 0x1a, matcher)), 0x10, byte(responseType)))
-}
-
-func remoteRead(s *server, request []byte, reply io.Writer) {
-	resp, err := client.Post(s.url+"/api/v1/read", "application/x-protobuf", bytes.NewReader(request))
-	must(err)
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		said, _ := io.ReadAll(resp.Body)
-		must(fmt.Errorf("%s: read: %s: %.300s", s.name, resp.Status, said))
+	for i := 0; i < len(matchers); i += 2 {
+		query = appendField(query, 0x1a, appendField(appendField([]byte{0x08, matchRegexp}, 0x12, []byte(matchers[i])), 0x1a, []byte(matchers[i+1])))
 	}
-	_, err = io.Copy(reply, resp.Body)
-	must(err)
+	return snappy.Encode(nil, append(appendField(nil, 0x0a, query), 0x10, byte(responseType)))
 }
 
 // eachAt visits the delimited fields that a path of tags leads to, in a valid protobuf message.

@@ -11,8 +11,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
-	"strings"
-	"syscall"
 	"time"
 
 	rows "github.com/halitedb/halite/client"
@@ -25,10 +23,7 @@ func init() {
 // runRows measures the rows API on the history of the query scenario.
 func runRows(o options) {
 	h := loadHistory(o)
-	stored := 0
-	for _, t := range h.fleet {
-		stored += len(t.shapes) * o.scrapes
-	}
+	stored := seriesOf(h.fleet) * o.scrapes
 	fmt.Printf("%d samples stored\n", stored)
 	cost := map[string]float64{}
 	for _, s := range h.servers {
@@ -36,10 +31,9 @@ func runRows(o options) {
 		case victoria:
 			cost[victoria] = timeScan(s, "export", stored, func() int { return countExported(s) })
 		case halite:
-			c, err := rows.New([]string{strings.TrimPrefix(s.url, "http://")})
-			must(err)
+			c := s.grpc().rows
 			s.figure("rows_get_p99_ms", timeGets(o, c, h, "in memory"))
-			cost[halite] = timeScan(s, "scan", stored, func() int { return countScanned(c) })
+			cost[halite] = timeScan(s, "scan", stored, func() int { return countScanned(c, "") })
 			timeScan(s, "scan as JSON", stored, func() int { return countScannedJSON(s) })
 			timeScan(s, "count", stored, func() int {
 				n, err := c.Count(context.Background(), rows.Filter{})
@@ -49,7 +43,6 @@ func runRows(o options) {
 			s.figure("rows_page_growth", timePages(o, c))
 			s.compact()
 			s.figure("rows_stored_get_p99_ms", timeGets(o, c, h, "in runs"))
-			must(c.Close())
 		}
 	}
 	advantage("rows_scan", cost)
@@ -77,25 +70,19 @@ func timeGets(o options, c *rows.Client, h *history, where string) (p99 float64)
 
 // timeScan returns the seconds that a sample takes to arrive, in a read of everything.
 func timeScan(s *server, name string, stored int, read func() int) float64 {
-	cpu, own, began := s.cpu(), readerCPU(), time.Now()
+	cpu, own, began := s.cpu(), clientCPU(), time.Now()
 	n := read()
 	seconds := time.Since(began).Seconds()
 	fmt.Printf("%-17s %s: %d samples, %.1f million a second, %.1f ns of the server's CPU each and %.1f of the reader's\n",
-		s.name, name, n, float64(n)/seconds/1e6, (s.cpu()-cpu)*1e9/float64(n), (readerCPU()-own)*1e9/float64(n))
+		s.name, name, n, float64(n)/seconds/1e6, (s.cpu()-cpu)*1e9/float64(n), (clientCPU()-own)*1e9/float64(n))
 	if s.name == halite && n != stored {
 		must(fmt.Errorf("%s gave %d samples of %d", name, n, stored))
 	}
 	return seconds / float64(n)
 }
 
-func readerCPU() (seconds float64) {
-	var usage syscall.Rusage
-	must(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
-}
-
-func countScanned(c *rows.Client) (samples int) {
-	for row, err := range c.Scan(context.Background(), rows.Scan{}) {
+func countScanned(c *rows.Client, selector string) (samples int) {
+	for row, err := range c.Scan(context.Background(), rows.Scan{Filter: rows.Filter{Selector: selector}}) {
 		must(err)
 		samples += len(row.Cells.Values)
 	}
@@ -103,19 +90,23 @@ func countScanned(c *rows.Client) (samples int) {
 }
 
 func countScannedJSON(s *server) int {
-	return countValues(client.Post(s.url+"/api/v1/rows/scan", "application/json", nil))
+	return countReplied(client.Post(s.url+"/api/v1/rows/scan", "application/json", nil))
 }
 
 func countExported(s *server) int {
-	return countValues(client.PostForm(s.url+"/api/v1/export", url.Values{"match[]": {`{__name__!=""}`}}))
+	return countReplied(client.PostForm(s.url+"/api/v1/export", url.Values{"match[]": {`{__name__!=""}`}}))
+}
+
+func countReplied(response *http.Response, err error) int {
+	must(err)
+	defer response.Body.Close()
+	return countValues(response.Body)
 }
 
 // countValues counts the elements of every "values" list. It parses no number, so the reader costs little.
-func countValues(response *http.Response, err error) (values int) {
-	must(err)
-	defer response.Body.Close()
+func countValues(reply io.Reader) (values int) {
 	const opening = `"values":[`
-	lists := bufio.NewReaderSize(response.Body, 16<<20)
+	lists := bufio.NewReaderSize(reply, 16<<20)
 	for {
 		text, err := lists.ReadSlice(']')
 		if errors.Is(err, io.EOF) {

@@ -1,10 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
@@ -12,9 +12,12 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A server is one program under measurement, run with its default settings
@@ -24,13 +27,20 @@ type server struct {
 	home, url     string
 	memory        string
 	flags         []string
-	writeType     string // the Content-Type of remote write, if not that of 1.0
+	putAddress    string // takes OpenTSDB's lines and /api/put
+	grpc          func() grpcClients
+	isProfiled    bool
+	stopProfile   func()
 	cmd           *exec.Cmd
 	exitedCPU     float64      // seconds used by its earlier processes
 	peakMemory    atomic.Int64 // anonymous and shared resident bytes
 }
 
-var started []*server
+// started are all servers so far. startedMu is held to add one.
+var (
+	started   []*server
+	startedMu sync.Mutex
+)
 
 func killAll() {
 	for _, s := range started {
@@ -38,8 +48,19 @@ func killAll() {
 	}
 }
 
+// scratchDir returns a directory that is removed on exit.
+func scratchDir() string {
+	return prepareServer(options{}, "").home
+}
+
 func newServer(o options, name string, flags ...string) *server {
-	s := &server{name: name, program: name, memory: o.memory, flags: flags}
+	s := prepareServer(o, name, flags...)
+	s.start()
+	return s
+}
+
+func prepareServer(o options, name string, flags ...string) *server {
+	s := &server{name: name, program: name, memory: o.memory, flags: flags, isProfiled: o.profile != "" && name == halite}
 	for _, dir := range filepath.SplitList(o.bin) {
 		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
 			s.program = path
@@ -48,8 +69,9 @@ func newServer(o options, name string, flags ...string) *server {
 	var err error
 	s.home, err = os.MkdirTemp("", "halite-bench-")
 	must(err)
+	startedMu.Lock()
+	defer startedMu.Unlock()
 	started = append(started, s)
-	s.start()
 	return s
 }
 
@@ -59,7 +81,7 @@ func (s *server) arguments(addr string) []string {
 	args, budget := []string{"serve", "--data-dir", s.dataDir(), "--listen", addr}, "--memory="
 	switch s.name {
 	case victoria:
-		args = []string{"-storageDataPath=" + s.dataDir(), "-httpListenAddr=" + addr, "-retentionPeriod=10y"}
+		args = []string{"-storageDataPath=" + s.dataDir(), "-httpListenAddr=" + addr, "-opentsdbListenAddr=" + s.putAddress, "-retentionPeriod=10y"}
 		budget = "-memory.allowedBytes="
 	case prometheus:
 		return []string{
@@ -74,12 +96,24 @@ func (s *server) arguments(addr string) []string {
 	return append(args, s.flags...)
 }
 
+// freeAddresses returns two that differ.
+func freeAddresses() (addresses [2]string) {
+	for i := range addresses {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		must(err)
+		addresses[i] = l.Addr().String()
+		defer func() { must(l.Close()) }()
+	}
+	return addresses
+}
+
 // start returns how long the server took to become ready.
 func (s *server) start() time.Duration {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(err)
-	addr := l.Addr().String()
-	must(l.Close())
+	free := freeAddresses()
+	addr := free[0]
+	if s.putAddress = addr; s.name == victoria {
+		s.putAddress = free[1]
+	}
 	logFile, err := os.Create(filepath.Join(s.home, "log"))
 	must(err)
 
@@ -88,21 +122,38 @@ func (s *server) start() time.Duration {
 	began := time.Now()
 	must(cmd.Start())
 	must(logFile.Close())
-	s.url, s.cmd = "http://"+addr, cmd
+	s.url, s.cmd, s.grpc = "http://"+addr, cmd, dialLater(addr)
 	go s.watchMemory(cmd.Process.Pid)
-	for time.Since(began) < 2*time.Minute && !strings.Contains(proc(cmd.Process.Pid, "stat"), ") Z ") {
-		if _, err := s.call("GET", "/-/ready", nil); err == nil {
-			return time.Since(began)
-		}
-		time.Sleep(10 * time.Millisecond)
+	poll(2*time.Minute, func() bool {
+		_, err = s.call("GET", "/-/ready", nil)
+		return err == nil || strings.Contains(proc(cmd.Process.Pid, "stat"), ") Z ")
+	})
+	if err != nil {
+		said, _ := os.ReadFile(logFile.Name())
+		must(fmt.Errorf("%s did not become ready:\n%s", s.name, said))
 	}
-	said, _ := os.ReadFile(logFile.Name())
-	must(fmt.Errorf("%s did not become ready:\n%s", s.name, said))
-	return 0
+	if s.isProfiled {
+		s.stopProfile = collectProfiles(s.url)
+	}
+	return time.Since(began)
+}
+
+// poll calls done until it holds or the time is up. Its pauses grow, to stay a small part of the wait.
+func poll(limit time.Duration, done func() bool) {
+	for began := time.Now(); !done() && time.Since(began) < limit; {
+		time.Sleep(max(time.Millisecond/2, time.Since(began)/100))
+	}
+}
+
+func (s *server) finishProfile() {
+	if s.stopProfile != nil {
+		s.stopProfile()
+	}
 }
 
 func (s *server) stop(signal syscall.Signal) {
 	if s.cmd != nil {
+		s.finishProfile()
 		_ = s.cmd.Process.Signal(signal)
 		_ = s.cmd.Wait()
 		s.exitedCPU += (s.cmd.ProcessState.UserTime() + s.cmd.ProcessState.SystemTime()).Seconds()
@@ -124,20 +175,11 @@ func (s *server) call(method, path string, form url.Values) ([]byte, error) {
 	if len(form) > 0 {
 		path += "?" + form.Encode()
 	}
-	req, err := http.NewRequest(method, s.url+path, nil)
-	if err != nil {
-		return nil, err
+	var reply bytes.Buffer
+	if err := exchange(method, s.url+path, nil, &reply); err != nil {
+		return nil, fmt.Errorf("%s: %w", s.name, err)
 	}
-	resp, err := client.Do(req)
-	if err != nil {
-		return nil, err
-	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(resp.Body)
-	if err == nil && resp.StatusCode/100 != 2 {
-		err = fmt.Errorf("%s: %s: %.200s", s.name, resp.Status, body)
-	}
-	return body, err
+	return reply.Bytes(), nil
 }
 
 func proc(pid int, file string) string {
@@ -167,11 +209,10 @@ func (s *server) cpu() float64 {
 	if s.cmd == nil {
 		return s.exitedCPU
 	}
-	_, stat, _ := strings.Cut(proc(s.cmd.Process.Pid, "stat"), ") ")
-	fields := strings.Fields(stat)
-	user, _ := strconv.ParseFloat(fields[11], 64)
-	system, _ := strconv.ParseFloat(fields[12], 64)
-	return s.exitedCPU + (user+system)/100
+	// The clock that clock_getcpuclockid(3) names, which is finer than the ticks in /proc.
+	var used unix.Timespec
+	must(unix.ClockGettime(int32(^s.cmd.Process.Pid<<3|2), &used))
+	return s.exitedCPU + float64(used.Nano())/1e9
 }
 
 // settle waits until what was written is visible and background work has stopped.
@@ -180,22 +221,33 @@ func (s *server) settle() {
 		_, err := s.call("GET", "/internal/force_flush", nil)
 		must(err)
 	}
-	for range 300 {
+	const window = time.Second / 4
+	for range 1200 {
 		before := s.cpu()
-		time.Sleep(time.Second)
-		if s.cpu()-before < 0.05 {
+		time.Sleep(window)
+		if s.cpu()-before < 0.05*window.Seconds() {
 			return
 		}
 	}
 }
 
+// run runs a program to its end.
+func run(out io.Writer, program string, args ...string) {
+	var said strings.Builder
+	cmd := exec.Command(program, args...)
+	if cmd.Stderr = &said; out != io.Discard { // the null device costs less than a pipe
+		cmd.Stdout = out
+	}
+	if err := cmd.Run(); err != nil {
+		must(fmt.Errorf("%s: %w: %s", cmd, err, &said))
+	}
+}
+
 // command runs one of Halite's own subcommands against s and returns what it prints.
 func (s *server) command(args ...string) []byte {
-	cmd := exec.Command(s.program, append(args, "--url", s.url)...)
-	cmd.Stderr = os.Stderr
-	out, err := cmd.Output()
-	must(err)
-	return out
+	var out bytes.Buffer
+	run(&out, s.program, append(args, "--url", s.url)...)
+	return out.Bytes()
 }
 
 // compact asks for the server's fullest compaction. VictoriaMetrics' goes on after the call.

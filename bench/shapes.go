@@ -1,11 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -26,9 +27,11 @@ type oddShape struct {
 	lifetime  int  // scrapes after which a series is replaced
 }
 
+const shapeGroups = 10 // values of the label by which the query sums
+
 var oddShapes = []oddShape{
 	{name: "one-sample-a-request", series: 100, scrapes: 300, interval: 15_000, alone: true},
-	{name: "one-long-series", series: 1, scrapes: 20_000_000, interval: 10, perEntry: 2000},
+	{name: "one-long-series", series: 1, scrapes: 50_000_000, interval: 10, perEntry: 2000},
 	{name: "random-floats", series: 20_000, scrapes: 500, interval: 15_000, random: true},
 	{name: "irregular-times", series: 20_000, scrapes: 500, interval: 15_000, irregular: true},
 	{name: "shuffled-series", series: 250_000, scrapes: 40, interval: 15_000, shuffled: true},
@@ -40,34 +43,70 @@ var oddShapes = []oddShape{
 
 // runShapes measures what Halite was not tuned on: the CPU to store each shape, its
 // size once compacted, and a query over all of it, from fresh and from compacted data.
+// -series and -scrapes set the most of each.
 func runShapes(o options) {
 	fmt.Printf("%-22s %-17s %13s %11s %8s %9s %9s %13s\n", "", "", "CPU ns/sample", "M samples/s", "peak MB", "B/sample", "fresh ms", "compacted ms")
 	for _, shape := range oddShapes {
-		if !strings.Contains(shape.name, o.only) {
+		if !chosen(shape.name, o.only) {
 			continue
 		}
+		shape.series, shape.scrapes = min(shape.series, cmp.Or(o.series, math.MaxInt)), min(shape.scrapes, cmp.Or(o.scrapes, math.MaxInt))
 		end := time.Now().UnixMilli() - 3_600_000
-		rounds, samples := shape.rounds(rand.New(rand.NewPCG(o.seed, 0)), end), float64(shape.series*shape.scrapes)
+		rounds := shape.rounds(rand.New(rand.NewPCG(o.seed, 0)), end)
 		for _, name := range o.servers {
-			s := newServer(o, name)
-			began := time.Now()
-			for _, r := range rounds {
-				r.send(s)
+			if name == threeHalites {
+				shape.measureCluster(o, rounds, end)
+			} else {
+				shape.measure(o, name, rounds, end)
 			}
-			wall := time.Since(began)
-			s.settle()
-			peak, beforeQuery := s.peakMB(), s.cpu()
-			fresh := shape.query(s, end)
-			queryCPU := s.cpu() - beforeQuery
-			s.restart()
-			cpu := s.cpu() - queryCPU
-			size := s.compactedSize()
-			s.start()
-			fmt.Printf("%-22s %-17s %13.0f %11.2f %8.0f %9.3f %9.1f %13.1f\n", shape.name, name,
-				cpu*1e9/samples, samples/wall.Seconds()/1e6, peak, size.total/samples, fresh, shape.query(s, end))
-			s.discard()
 		}
 	}
+}
+
+func (shape oddShape) measure(o options, name string, rounds []*round, end int64) {
+	samples := float64(shape.series * shape.scrapes)
+	flags := map[string][]string{victoria: {"-search.maxSamplesPerSeries=1000000000"}} // its default refuses the long series
+	s := newServer(o, name, flags[name]...)
+	defer s.discard()
+	wall := timed(func() {
+		for _, r := range rounds {
+			r.send(s)
+		}
+	})
+	s.settle()
+	peak, beforeQuery := s.peakMB(), s.cpu()
+	fresh := shape.query(s, end)
+	queryCPU := s.cpu() - beforeQuery
+	s.restart()
+	cpu := s.cpu() - queryCPU
+	size := s.compactedSize()
+	s.start()
+	fmt.Printf("%-22s %-17s %13.0f %11.2f %8.0f %9.3f %9.1f %13.1f\n", shape.name, name,
+		cpu*1e9/samples, samples/wall.ms()/1e3, peak, size.total/samples, fresh, shape.query(s, end))
+}
+
+// measureCluster does not wait between rounds, as each wait would last a WAL upload. So some samples arrive out of order.
+func (shape oddShape) measureCluster(o options, rounds []*round, end int64) {
+	samples := float64(shape.series * shape.scrapes)
+	var requests []request
+	for _, r := range rounds {
+		requests = append(requests, r.requests(writeTypeV1)...)
+	}
+	d := deploy(o, threeHalites)
+	defer d.discard()
+	idle := d.cpu()
+	wall := timed(func() { d.send(requests) })
+	d.front().settle()
+	peak, beforeQuery := 0.0, d.cpu()
+	for _, s := range d.servers {
+		peak += s.peakMB()
+	}
+	fresh := shape.query(d.front(), end)
+	queryCPU := d.cpu() - beforeQuery
+	cpu := d.persist() - queryCPU - idle
+	d.front().compact()
+	fmt.Printf("%-22s %-17s %13.0f %11.2f %8.0f %9s %9.1f %13.1f\n", shape.name, d.name,
+		cpu*1e9/samples, samples/wall.ms()/1e3, peak, "", fresh, shape.query(d.front(), end))
 }
 
 func (shape oddShape) rounds(rng *rand.Rand, end int64) (rounds []*round) {
@@ -80,7 +119,7 @@ func (shape oddShape) rounds(rng *rand.Rand, end int64) (rounds []*round) {
 		r := new(round)
 		for _, i := range order {
 			var samples []byte
-			for k := first; k < first+perEntry; k++ {
+			for k := first; k < min(first+perEntry, shape.scrapes); k++ {
 				age := int64(shape.scrapes - k)
 				if shape.backwards {
 					age = int64(k + 1)
@@ -104,7 +143,7 @@ func (shape oddShape) rounds(rng *rand.Rand, end int64) (rounds []*round) {
 }
 
 func (shape oddShape) labels(series, scrape int) []byte {
-	labels := appendLabel(appendLabel(nil, "__name__", "m"), "group", strconv.Itoa(series%10))
+	labels := appendLabel(appendLabel(nil, "__name__", "m"), "group", strconv.Itoa(series%shapeGroups))
 	if shape.lifetime > 0 {
 		series += scrape / shape.lifetime * shape.series
 	}
@@ -125,9 +164,14 @@ func (shape oddShape) query(s *server, end int64) float64 {
 	}
 	var took []float64
 	for range repeats {
-		began := time.Now()
-		must(fetch(s, "/api/v1/query_range", form))
-		took = append(took, time.Since(began).Seconds()*1e3)
+		var body []byte
+		var err error
+		took = append(took, timed(func() { body, err = s.call("GET", "/api/v1/query_range", form) }).ms())
+		got, malformed := parseAnswer(body)
+		must(cmp.Or(err, malformed))
+		if groups := min(shape.series, shapeGroups); len(got) != groups {
+			must(fmt.Errorf("%s: %s: %d groups, want %d", s.name, shape.name, len(got), groups))
+		}
 	}
 	return median(took)
 }

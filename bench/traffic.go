@@ -12,6 +12,8 @@ type period struct {
 	began, ended time.Time
 }
 
+func (p period) ms() float64 { return p.ended.Sub(p.began).Seconds() * 1e3 }
+
 func timed(work func()) period {
 	began := time.Now()
 	work()

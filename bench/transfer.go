@@ -1,201 +1,170 @@
 package main
 
 import (
-	"cmp"
+	"bytes"
 	"fmt"
 	"io"
-	"net/http"
+	"maps"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
+	"sync"
 	"syscall"
-	"time"
 )
 
-func init() {
-	register("transfer", runTransfer, options{servers: everyServer, hosts: 8, scrapes: 200, jobs: "node,etcd"})
-	register("migrate", runMigrate, options{hosts: 4, scrapes: 2880, jobs: "node,etcd"})
+// A format is a kind of file, by its name in the docs and in Halite.
+type format struct{ title, name string }
+
+var (
+	jsonLines      = format{"JSON lines", "jsonl"}
+	prometheusText = format{"Prometheus text", "prometheus"}
+	openMetrics    = format{"OpenMetrics", "openmetrics"}
+	csv            = format{"CSV", "csv"}
+)
+
+// peers are those that read and write the format. Prometheus does it by promtool.
+func (f format) peers() []string {
+	if f == openMetrics {
+		return bothPeers
+	}
+	return []string{victoria}
 }
 
-// haliteByHTTP is Halite with the client that VictoriaMetrics gets, in place of the halite command.
-const haliteByHTTP = "halite, by HTTP"
-
-// runMigrate imports the history of a Prometheus, and then asks both every query.
-func runMigrate(o options) {
-	queries := loadQueries(o.queries, o.only)
-	o.servers = []string{prometheus}
-	h := loadHistory(o)
-	s := newServer(o, halite)
-	source, began := h.servers[0].cpu(), time.Now()
-	own := runForCPU(s.program, os.Stdout, "import", h.servers[0].url, "--url", s.url) + s.cpu()
-	fmt.Printf("CPU seconds: Halite and its command %.1f, Prometheus %.1f\n", own, h.servers[0].cpu()-source)
-	result("migrate_seconds", time.Since(began).Seconds())
-	o.servers, h.servers = []string{halite, prometheus}, []*server{s, h.servers[0]}
-	compareQueries(o, h, queries)
+// byCommand is r with the halite command in place of a plain HTTP client.
+func (r row) byCommand() row {
+	return row{r.feature + " by the command", r.input, r.unit, nil, r.name()}
 }
 
-// runTransfer imports the same files into each server, and exports what the last of them gave.
-// It counts the CPU of client and server, and for an import until the server has exited.
-func runTransfer(o options) {
-	dir, err := os.MkdirTemp("", "halite-bench-")
+// measureImports gives each file to fresh deployments. CPU is the client's and the servers', until all is stored.
+func measureImports(o options, t *table, dump *dump) {
+	measureTinyImport(o, t, dump.end)
+	for _, f := range dump.files(scratchDir()) {
+		byHTTP := row{"Import of " + f.title, "A file", cpuPerSample, f.peers(), ""}
+		write := sync.OnceFunc(f.write)
+		measure := func(r row, load func(*server)) {
+			if !t.wants(r) {
+				return
+			}
+			cost, ready := costs{}, deployFor(o, r)
+			write()
+			for _, d := range ready() {
+				runtime.GC() // so that none is due
+				idle, before := d.cpu(), clientCPU()
+				load(d.front())
+				client := clientCPU() - before
+				cpu := d.persist() - idle + client
+				if t.accepts(r, d, holdsUp(d.front(), dump.start-1000, dump.end, f.targets*dump.scrapes())) {
+					cost[d.name] = cpu * 1e9 / float64(f.samples)
+				}
+				d.discard()
+			}
+			t.add(r, cost)
+		}
+		measure(byHTTP, f.upload)
+		measure(byHTTP.byCommand(), func(s *server) { run(io.Discard, s.program, "import", f.path, "--url", s.url) })
+		must(os.RemoveAll(f.path))
+	}
+}
+
+func measureTinyImport(o options, t *table, start int64) {
+	r, cost := row{"Import of " + jsonLines.title, "One sample", latency, jsonLines.peers(), ""}, costs{}
+	if !t.wants(r) {
+		return
+	}
+	for _, d := range deployFor(o, r)() {
+		took := o.repeat(mostRepeats, func(i int) {
+			line := fmt.Sprintf(`{"metric":{"__name__":"up"},"values":[1],"timestamps":[%d]}`+"\n", start+int64(i)*1000)
+			must(exchange("POST", d.front().url+"/api/v1/import", strings.NewReader(line), io.Discard))
+		})
+		d.persist()
+		if t.accepts(r, d, holdsUp(d.front(), start-1000, start+mostRepeats*1000, len(took))) {
+			cost[d.name] = median(took)
+		}
+		d.discard()
+	}
+	t.add(r, cost)
+}
+
+func (f dumpFile) upload(s *server) {
+	path := "/api/v1/import"
+	switch s.name {
+	case victoria:
+		path = f.victoriaPath
+	case prometheus:
+		run(io.Discard, s.sibling("promtool"), "tsdb", "create-blocks-from", "openmetrics", f.path, s.dataDir())
+		return
+	}
+	body, err := os.Open(f.path)
 	must(err)
-	started = append(started, &server{home: dir})
-	d := newDump(o)
-	fmt.Printf("%d series, %d scrapes; CPU ns/sample\n", len(d.series), o.scrapes)
-	var loaded []*server
-	for _, f := range d.files(dir) {
-		if !strings.Contains(f.format, o.only) {
-			continue
-		}
-		for _, s := range loaded {
-			s.discard()
-		}
-		loaded = importEverywhere(o, d, f)
-		must(os.Remove(f.path))
-	}
-	for _, s := range loaded {
-		if s.name != prometheus {
-			s.start()
-			s.settle()
-		}
-	}
-	for _, format := range []string{"jsonl", "openmetrics", "csv"} {
-		exportEverywhere(loaded, d, format)
-	}
+	must(exchange("POST", s.url+path, body, io.Discard))
 }
 
-// importEverywhere returns the stopped servers.
-func importEverywhere(o options, d *dump, f dumpFile) (loaded []*server) {
-	f.write()
-	cost := map[string]float64{}
-	measure := func(name, as string, load func(*server) float64) *server {
-		s := newServer(o, name)
-		idle := s.cpu()
-		client := load(s)
-		if name != prometheus {
-			s.settle()
-		}
-		s.stop(syscall.SIGTERM)
-		cost[as] = (s.cpu() - idle + client) * 1e9 / float64(f.samples)
-		s.start()
-		requireStored(s, d.end, historyInterval, o.scrapes, f.targets)
-		s.stop(syscall.SIGTERM)
-		return s
+// exports are those of one host in each format. CPU is the client's and the servers'.
+func (h *history) exports() (all []reading) {
+	selector := fmt.Sprintf("{host=%q}", hostName(0))
+	for _, f := range []format{jsonLines, openMetrics, csv} {
+		byHTTP := h.export(f, "One host", cpuPerSample, selector)
+		all = append(all, byHTTP, reading{byHTTP.byCommand(), func(s *server, reply io.Writer) {
+			run(reply, s.program, "export", selector, "-o", f.name, "--url", s.url)
+		}, byHTTP.parse, true})
 	}
-	for _, name := range o.servers {
-		switch {
-		case name == halite:
-			loaded = append(loaded, measure(name, name, func(s *server) float64 { return runForCPU(s.program, nil, "import", f.path, "--url", s.url) }))
-			measure(name, haliteByHTTP, func(s *server) float64 { return upload(s, "/api/v1/import", f.path) }).discard()
-		case name == victoria:
-			loaded = append(loaded, measure(name, name, func(s *server) float64 { return upload(s, f.victoriaPath, f.path) }))
-		case f.format == "openmetrics":
-			loaded = append(loaded, measure(name, name, func(s *server) float64 {
-				return runForCPU(promtoolOf(s), nil, "tsdb", "create-blocks-from", "openmetrics", f.path, s.dataDir())
-			}))
-		}
-	}
-	reportTransfer("import_"+f.format, cost)
-	return loaded
+	return all
 }
 
-func exportEverywhere(servers []*server, d *dump, format string) {
-	const repeats = 4 // a server's CPU time comes in steps of 10 ms
-	all := url.Values{"match[]": {`{__name__=~".+"}`}, "start": {"1"}}
-	cost := map[string]float64{}
-	measure := func(s *server, as string, times int, export func() float64) {
-		cpu := -s.cpu()
-		for range times {
-			cpu += export()
-		}
-		cost[as] = (cpu + s.cpu()) * 1e9 / float64(times*d.samples())
+func (h *history) export(f format, input, unit, selector string) reading {
+	ask := func(path, format string) func(*server, io.Writer) {
+		return getting(path, url.Values{"match[]": {selector}, "start": {seconds(h.start - 1000)}, "format": {format}})
 	}
-	for _, s := range servers {
-		switch {
-		case s.name == halite:
-			all.Set("format", format)
-			measure(s, halite, repeats, func() float64 { return runForCPU(s.program, nil, "export", "-o", format, "--url", s.url) })
-			measure(s, haliteByHTTP, repeats, func() float64 { return download(s, "/api/v1/export", all, d.samples()) })
-		case s.name == victoria:
-			path := map[string]string{"csv": "/api/v1/export/csv"}[format]
-			all.Set("format", map[string]string{"openmetrics": "prometheus", "csv": strings.Join(d.labelNames(), ",") + ",__timestamp__:rfc3339,__value__"}[format])
-			measure(s, victoria, repeats, func() float64 { return download(s, cmp.Or(path, "/api/v1/export"), all, d.samples()) })
-		case format == "openmetrics":
-			measure(s, prometheus, 1, func() float64 { return runForCPU(promtoolOf(s), nil, "tsdb", "dump-openmetrics", s.dataDir()) })
-		}
+	asks := map[string]func(*server, io.Writer){
+		halite:   ask("/api/v1/export", f.name),
+		victoria: ask("/api/v1/export", map[format]string{openMetrics: "prometheus"}[f]),
+		prometheus: func(s *server, reply io.Writer) {
+			run(reply, s.sibling("promtool"), "tsdb", "dump-openmetrics", "--match", selector, s.dataDir())
+		},
 	}
-	reportTransfer("export_"+format, cost)
+	count := countSampleLines
+	switch f {
+	case csv:
+		asks[victoria] = ask("/api/v1/export/csv", strings.Join(h.labelNames(), ",")+",__timestamp__:rfc3339,__value__")
+		count = func(reply []byte) int { return countSampleLines(reply) - 1 }
+	case jsonLines:
+		count = func(reply []byte) int { return countValues(bytes.NewReader(reply)) }
+	}
+	return reading{row{"Export as " + f.title, input, unit, f.peers(), ""}, func(s *server, reply io.Writer) { asks[s.name](s, reply) }, counting(count), true}
 }
 
-func reportTransfer(name string, cost map[string]float64) {
-	fmt.Printf("%-19s", name)
-	for _, who := range []string{halite, haliteByHTTP, victoria, prometheus} {
-		if cost[who] > 0 {
-			fmt.Printf("  %s %.0f;", who, cost[who])
+func (h *history) labelNames() []string {
+	names := map[string]string{}
+	for _, t := range h.fleet {
+		maps.Copy(names, t.labels)
+		for _, s := range t.shapes {
+			maps.Copy(names, s.labels)
 		}
 	}
-	fmt.Println()
-	if peer := min(cost[victoria], cmp.Or(cost[prometheus], cost[victoria])); peer > 0 && cost[halite] > 0 {
-		result(name+"_cpu", peer/cost[halite])
-		result(name+"_http_cpu", peer/cost[haliteByHTTP])
-	}
+	return slices.Sorted(maps.Keys(names))
 }
 
-func promtoolOf(s *server) string { return filepath.Join(filepath.Dir(s.program), "promtool") }
-
-// runForCPU runs a program and returns its CPU seconds. Its output goes to the null device if out is nil.
-func runForCPU(program string, out io.Writer, args ...string) float64 {
-	var said strings.Builder
-	cmd := exec.Command(program, args...)
-	cmd.Stdout, cmd.Stderr = out, &said
-	if err := cmd.Run(); err != nil {
-		must(fmt.Errorf("%s: %w: %s", cmd, err, &said))
+func countSampleLines(text []byte) (samples int) {
+	for line := range bytes.Lines(text) {
+		if line[0] != '#' {
+			samples++
+		}
 	}
-	return (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
+	return samples
 }
 
-// asClient sends a request and drops the reply. It returns the CPU seconds that took here, and the reply's length.
-func asClient(request *http.Request) (cpu float64, bytes int64) {
-	used := func() float64 {
+// sibling returns the path of a program that is installed beside the server's.
+func (s *server) sibling(name string) string { return filepath.Join(filepath.Dir(s.program), name) }
+
+// clientCPU is the seconds used by this process and by the programs that it has seen exit.
+func clientCPU() (seconds float64) {
+	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
 		var usage syscall.Rusage
-		must(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-		return float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
+		must(syscall.Getrusage(who, &usage))
+		seconds += float64(usage.Utime.Nano()+usage.Stime.Nano()) / 1e9
 	}
-	runtime.GC() // so that none is due
-	before := used()
-	response, err := client.Do(request)
-	must(err)
-	defer response.Body.Close()
-	if response.StatusCode/100 != 2 {
-		text, _ := io.ReadAll(response.Body)
-		must(fmt.Errorf("%s: %s: %.300s", request.URL.Path, response.Status, text))
-	}
-	bytes, err = io.CopyBuffer(struct{ io.Writer }{io.Discard}, response.Body, make([]byte, 256<<10))
-	must(err)
-	return used() - before, bytes
-}
-
-func upload(s *server, path, file string) float64 {
-	body, err := os.Open(file)
-	must(err)
-	info, err := body.Stat()
-	must(err)
-	request, err := http.NewRequest(http.MethodPost, s.url+path, body)
-	must(err)
-	request.ContentLength = info.Size()
-	cpu, _ := asClient(request)
-	return cpu
-}
-
-func download(s *server, path string, form url.Values, samples int) float64 {
-	request, err := http.NewRequest(http.MethodGet, s.url+path+"?"+form.Encode(), nil)
-	must(err)
-	cpu, bytes := asClient(request)
-	if bytes < int64(samples*len("1700000000000")) {
-		must(fmt.Errorf("%s exported only %d bytes for %d samples", s.name, bytes, samples))
-	}
-	return cpu
+	return seconds
 }

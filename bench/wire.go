@@ -2,13 +2,11 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
 	"maps"
 	"math"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -19,12 +17,9 @@ import (
 const (
 	shards       = 8    // concurrent connections, as a Prometheus sender's shards
 	batchSamples = 2000 // Prometheus' default max_samples_per_send
-)
 
-var client = &http.Client{
-	Timeout:   3 * time.Minute,
-	Transport: &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true},
-}
+	writeTypeV1 = "application/x-protobuf"
+)
 
 func appendField(dst []byte, tag byte, body []byte) []byte {
 	return append(binary.AppendUvarint(append(dst, tag), uint64(len(body))), body...)
@@ -150,29 +145,29 @@ func (r *round) send(s *server) (took []time.Duration) {
 	return took
 }
 
-// writeRetrying waits out back-pressure for a minute, as a real sender would.
-func writeRetrying(s *server, body []byte) error {
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(30 * time.Millisecond) {
-		status, err := write(s, body)
-		if status != http.StatusServiceUnavailable || time.Now().After(deadline) {
-			return err
-		}
+// requests returns the round's bodies for a deployment.
+func (r *round) requests(writeType string) (all []request) {
+	for _, body := range slices.Concat(r.bodies[:]...) {
+		all = append(all, func(s *server) error { return retrying(func() error { return writeAs(s, writeType, body) }) })
 	}
+	return all
 }
 
-func write(s *server, body []byte) (int, error) {
-	req, _ := http.NewRequest(http.MethodPost, s.url+"/api/v1/write", bytes.NewReader(body))
-	req.Header.Set("Content-Type", cmp.Or(s.writeType, "application/x-protobuf"))
-	req.Header.Set("Content-Encoding", "snappy")
-	req.Header.Set("X-Prometheus-Remote-Write-Version", "0.1.0")
-	resp, err := client.Do(req)
+func writeRetrying(s *server, body []byte) error {
+	return retrying(func() error { return writeAs(s, writeTypeV1, body) })
+}
+
+// write also returns the status of a refusal.
+func write(s *server, body []byte) (status int, err error) {
+	err = writeAs(s, writeTypeV1, body)
+	return statusOf(err), err
+}
+
+func writeAs(s *server, writeType string, body []byte) error {
+	err := exchange("POST", s.url+"/api/v1/write", bytes.NewReader(body), io.Discard,
+		"Content-Type", writeType, "Content-Encoding", "snappy", "X-Prometheus-Remote-Write-Version", "0.1.0")
 	if err != nil {
-		return 0, err
+		return fmt.Errorf("%s: write: %w", s.name, err)
 	}
-	defer resp.Body.Close()
-	reply, _ := io.ReadAll(resp.Body)
-	if resp.StatusCode/100 != 2 {
-		return resp.StatusCode, fmt.Errorf("%s: write: %s: %.300s", s.name, resp.Status, reply)
-	}
-	return resp.StatusCode, nil
+	return nil
 }

@@ -2,69 +2,12 @@ package main
 
 import (
 	"encoding/binary"
-	"fmt"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/golang/snappy"
 )
 
-func init() {
-	register("write2", runWrite2, options{servers: []string{halite}, hosts: 50, scrapes: 60})
-}
-
 const writeTypeV2 = "application/x-protobuf;proto=io.prometheus.write.v2.Request"
-
-// runWrite2 sends the same live scrapes in each version of remote write, to a
-// server each. They take turns scrape by scrape, so a busy moment hits all alike.
-func runWrite2(o options) {
-	const interval = 15_000
-	fleet, series := newFleet(o, interval)
-	start := time.Now().UnixMilli() - int64(o.scrapes+20)*interval
-	forms := []struct {
-		name, writeType string
-		convert         func(*round) *round
-		server          *server
-		created, bytes  float64
-	}{
-		{name: "1.0", convert: func(r *round) *round { return r }},
-		{name: "2.0", writeType: writeTypeV2, convert: func(r *round) *round { return r.inV2(false) }},
-		{name: "2.0 with metadata", writeType: writeTypeV2, convert: func(r *round) *round { return r.inV2(true) }},
-	}
-	for k := range o.scrapes {
-		scraped := scrapeFleet(fleet, start+int64(k)*interval, interval, 1)
-		for i := range forms {
-			f := &forms[i]
-			r := f.convert(scraped)
-			if k == 0 {
-				f.server = newServer(o, halite)
-				f.server.writeType = f.writeType
-				r.send(f.server)
-				f.server.settle()
-				f.created = f.server.cpu()
-				continue
-			}
-			r.send(f.server)
-			for _, bodies := range r.bodies {
-				for _, body := range bodies {
-					f.bytes += float64(len(body))
-				}
-			}
-		}
-	}
-	fmt.Printf("%d series, %d scrapes\n%-18s %13s %9s\n", series, o.scrapes, "", "CPU ns/sample", "B/sample")
-	samples := float64(series * (o.scrapes - 1))
-	var cpu []float64
-	for _, f := range forms {
-		requireStored(f.server, start+int64(o.scrapes+1)*interval, interval, o.scrapes, len(fleet))
-		f.server.stop(syscall.SIGTERM)
-		cpu = append(cpu, (f.server.cpu()-f.created)*1e9/samples)
-		fmt.Printf("%-18s %13.0f %9.1f\n", f.name, cpu[len(cpu)-1], f.bytes/samples)
-	}
-	result("write2_cpu", cpu[0]/cpu[1])
-	result("write2_with_metadata_cpu", cpu[0]/cpu[2])
-}
 
 // inV2 returns the same requests of floats in remote write 2.0.
 func (r *round) inV2(withMetadata bool) *round {
