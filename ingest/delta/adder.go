@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -35,6 +36,7 @@ type account struct {
 	points []point       // ascending in time
 	newest sample.Sample // the last total
 	cached bool          // newest came from the ledger
+	total  *total        // its place there; guarded by the ledger's mutex
 }
 
 type point struct {
@@ -52,33 +54,55 @@ type addition struct {
 	batch      regions.Batch
 	batchBytes int
 	batched    []*account // of each series of the batch
+
+	// The memory of the accounts.
+	byKey    map[xxh3.Uint128]*account
+	accounts []account
+	points   []point
 }
 
-var seed = rand.Uint64()
+var (
+	seed      = rand.Uint64()
+	additions = sync.Pool{New: func() any { return &addition{byKey: map[xxh3.Uint128]*account{}} }}
+)
 
 var adder = regions.NewCoprocessor("delta.add", func(ctx context.Context, s regions.Share, q *question, emit func(*answer) error) error {
-	a := addition{share: s}
-	if err := a.run(ctx, accountsOf(q, s)); err != nil {
+	a := additions.Get().(*addition)
+	defer a.recycle()
+	a.share = s
+	if err := a.run(ctx, a.accountsOf(q)); err != nil {
 		return err
 	}
-	return emit(&a.answer)
+	return emit(new(a.answer))
 })
 
-// accountsOf gathers by series the deltas that belong to a share.
-func accountsOf(q *question, s regions.Share) []*account {
-	spans := s.Spans()
-	accounts, byKey := make([]*account, 0, len(q.Entries)), make(map[xxh3.Uint128]*account, len(q.Entries))
-	spareAccounts, sparePoints := make([]account, len(q.Entries)), make([]point, q.Deltas.Len())
+func (a *addition) recycle() {
+	if max(cap(a.points), cap(a.batch.Samples.Times)) > 2*stepSeries {
+		return
+	}
+	a.batch.Reset()
+	clear(a.byKey)
+	clear(a.accounts)
+	clear(a.points)
+	a.share, a.answer, a.batched, a.batchBytes = regions.Share{}, answer{}, a.batched[:0], 0
+	additions.Put(a)
+}
+
+// accountsOf gathers by series the deltas that belong to the share.
+func (a *addition) accountsOf(q *question) []*account {
+	spans, accounts := a.share.Spans(), make([]*account, 0, len(q.Entries))
+	a.accounts = slices.Grow(a.accounts[:0], len(q.Entries))[:len(q.Entries)]
+	a.points = slices.Grow(a.points[:0], q.Deltas.Len())[:q.Deltas.Len()]
 	for i, e := range q.Entries {
 		if e.From == e.To || !slices.ContainsFunc(spans, func(span rowkey.Span) bool { return span.Contains(e.Salt) }) {
 			continue
 		}
-		key := xxh3.Hash128Seed(e.Set, seed+s.Table().ID())
-		c := byKey[key]
+		key := xxh3.Hash128Seed(e.Set, seed+a.share.Table().ID())
+		c := a.byKey[key]
 		if c == nil {
-			c = &spareAccounts[i]
-			*c = account{key: key, set: e.Set, points: sparePoints[e.From:e.From:e.To], newest: noTotal()}
-			accounts, byKey[key] = append(accounts, c), c
+			c = &a.accounts[i]
+			*c = account{key: key, set: e.Set, points: a.points[e.From:e.From:e.To], newest: noTotal()}
+			accounts, a.byKey[key] = append(accounts, c), c
 		}
 		for j := e.From; j < e.To; j++ {
 			c.points = append(c.points, point{Sample: q.Deltas.At(int(j)), series: e.Series})

@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -17,6 +18,7 @@ import (
 	"github.com/halitedb/halite/cluster/relay/relaytest"
 	"github.com/halitedb/halite/ingest/ingesttest"
 	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
@@ -273,11 +275,38 @@ func TestTotalsAreNotTakenFromBeforeARegionLeft(t *testing.T) {
 func TestRecentIsBounded(t *testing.T) {
 	var r recent[total]
 	for i := range uint64(10_000) {
-		r.put(xxh3.Uint128{Lo: i}, total{time: int64(i), blob: string(slices.Repeat([]byte{0}, 88))}, 100*(entryBytes+88))
+		r.age(100 * (entryBytes + 88))
+		r.set(r.at(xxh3.Uint128{Lo: i}), total{time: int64(i), blob: string(slices.Repeat([]byte{0}, 88))})
 	}
-	require.LessOrEqual(t, len(r.young)+len(r.old), 102)
-	got, _ := r.get(xxh3.Uint128{Lo: 9_960})
-	require.Equal(t, int64(9_960), got.time)
+	require.LessOrEqual(t, r.young.count+r.old.count, 102)
+	require.Equal(t, int64(9_960), r.at(xxh3.Uint128{Lo: 9_960}).time)
+	require.Zero(t, *r.at(xxh3.Uint128{Lo: 9_000}))
+}
+
+var onShare = regions.NewCoprocessor("delta.test", func(_ context.Context, s regions.Share, use *func(regions.Share), _ func(int) error) error {
+	(*use)(s)
+	return nil
+})
+
+func TestAClaimOutlastsTheCache(t *testing.T) {
+	var l ledger
+	use := func(s regions.Share) {
+		claimOf := func(key uint64) *claim {
+			return &claim{ledger: &l, accounts: []*account{{key: xxh3.Uint128{Hi: key}, newest: noTotal()}}, released: make(chan struct{})}
+		}
+		held := claimOf(0)
+		require.Nil(t, l.try(held, s))
+		for key := range uint64(5) { // each starts a generation, as there is no room
+			passing := claimOf(key + 1)
+			require.Nil(t, l.try(passing, s))
+			passing.release(true)
+		}
+		require.Same(t, held, l.try(claimOf(0), s))
+		held.release(true)
+		require.Nil(t, l.try(claimOf(0), s))
+	}
+	_, err := onShare.Call(t.Context(), ingesttest.Start(t, regions.Options{}).Table, rowkey.AllSalts(), &use)
+	require.NoError(t, err)
 }
 
 func TestAnOverflowStartsAgain(t *testing.T) {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"sync"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/tsdb/sample"
 )
@@ -17,11 +15,12 @@ const memoryShare = 16
 // that were written lately.
 type ledger struct {
 	mu     sync.Mutex
-	claims map[xxh3.Uint128]*claim
+	claims map[*claim]struct{}
 	totals recent[total]
 }
 
 type total struct {
+	claim *claim // that holds it now; a claimed total is always young
 	epoch *epoch
 	time  int64
 	value float64
@@ -65,17 +64,23 @@ func (l *ledger) try(mine *claim, s regions.Share) (other *claim) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.claims == nil {
-		l.claims = map[xxh3.Uint128]*claim{}
+		l.claims = map[*claim]struct{}{}
 	}
-	for _, c := range mine.accounts {
-		if other := l.claims[c.key]; other != nil {
-			return other
+	if l.totals.age(mine.maxBytes) {
+		for held := range l.claims {
+			l.find(held.accounts)
 		}
 	}
-	mine.epoch = regions.Local[epoch](s)
+	l.find(mine.accounts)
 	for _, c := range mine.accounts {
-		l.claims[c.key] = mine
-		t, _ := l.totals.get(c.key)
+		if c.total.claim != nil {
+			return c.total.claim
+		}
+	}
+	l.claims[mine], mine.epoch = struct{}{}, regions.Local[epoch](s)
+	for _, c := range mine.accounts {
+		t := c.total
+		t.claim = mine
 		if c.cached = t.epoch == mine.epoch; c.cached {
 			c.newest = sample.Sample{Time: t.time, Value: t.value}
 			if t.blob != "" {
@@ -86,18 +91,30 @@ func (l *ledger) try(mine *claim, s regions.Share) (other *claim) {
 	return nil
 }
 
+// find points each account to its total. It needs l.mu.
+func (l *ledger) find(accounts []*account) {
+	for _, c := range accounts {
+		c.total = l.totals.guess(c.key)
+	}
+	for _, c := range accounts {
+		if c.total == nil {
+			c.total = l.totals.at(c.key)
+		}
+	}
+}
+
 // release ends the claim. Unless its totals were stored, only storage can tell what they are now.
 func (mine *claim) release(stored bool) {
 	l := mine.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	defer close(mine.released)
+	delete(l.claims, mine)
 	for _, c := range mine.accounts {
-		delete(l.claims, c.key)
 		var t total
 		if stored && c.newest.Time != noTime && c.newest.Kind != sample.FloatHistogram {
-			t = total{mine.epoch, c.newest.Time, c.newest.Value, string(c.newest.Blob)}
+			t = total{nil, mine.epoch, c.newest.Time, c.newest.Value, string(c.newest.Blob)}
 		}
-		l.totals.put(c.key, t, mine.maxBytes)
+		l.totals.set(c.total, t)
 	}
 }

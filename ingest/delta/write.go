@@ -17,6 +17,7 @@ import (
 const (
 	// stepBytes is about how much is sent or written at a time.
 	stepBytes   = 4 << 20
+	stepSeries  = 1 << 14
 	sampleBytes = 64 // without its blob
 
 	parallelRegions = 16
@@ -61,24 +62,35 @@ func (k knownSeries) extraBytes() int { return cap(k.set) }
 // NewWriter returns a Writer that remembers labels in up to cacheBytes of memory.
 func NewWriter(cacheBytes int64) *Writer { return &Writer{maxBytes: cacheBytes} }
 
-func (w *Writer) identify(b *regions.Batch, meter *regions.LabelMeter, series int) (knownSeries, error) {
-	key := b.Series[series].Key
-	w.mu.Lock()
-	known, isYoung := w.series.get(key)
-	w.mu.Unlock()
-	if isYoung {
-		return known, nil
-	}
-	if known.set == nil {
-		set, err := meter.AppendSet(b.Labels, make([]byte, 0, 512), series)
-		if err != nil {
-			return known, err
-		}
-		known = knownSeries{slices.Clone(set), set.Salt()}
-	}
+// recall returns what is known of each series. Of a new one, that is zero.
+func (w *Writer) recall(series []regions.Series) []knownSeries {
+	known := make([]knownSeries, len(series))
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.series.put(key, known, w.maxBytes)
+	w.series.age(w.maxBytes)
+	for i := range series {
+		if k := w.series.guess(series[i].Key); k != nil {
+			known[i] = *k
+		}
+	}
+	for i := range series {
+		if known[i].set == nil {
+			known[i] = *w.series.at(series[i].Key)
+		}
+	}
+	return known
+}
+
+func (w *Writer) learn(b *regions.Batch, meter *regions.LabelMeter, series int) (knownSeries, error) {
+	set, err := meter.AppendSet(b.Labels, make([]byte, 0, 512), series)
+	if err != nil {
+		return knownSeries{}, err
+	}
+	known := knownSeries{slices.Clone(set), set.Salt()}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.series.age(w.maxBytes)
+	w.series.set(w.series.at(b.Series[series].Key), known)
 	return known, nil
 }
 
@@ -90,22 +102,28 @@ func (w *Writer) Write(ctx context.Context, table *regions.Table, b *regions.Bat
 	for next := 0; next < len(b.Series); {
 		questions, locations := map[rowkey.Span]*question{}, table.Locations()
 		allHere := !slices.ContainsFunc(locations, func(l regions.Location) bool { return !l.Local })
-		for size := 0; next < len(b.Series) && size < stepBytes; next++ {
-			s := b.Series[next]
-			known, err := w.identify(b, &meter, next)
+		step := w.recall(b.Series[next:min(len(b.Series), next+stepSeries)])
+		for size := 0; len(step) > 0 && size < stepBytes; next, step = next+1, step[1:] {
+			s, known := b.Series[next], step[0]
+			var err error
+			if known.set == nil {
+				known, err = w.learn(b, &meter, next)
+			}
 			if err != nil {
 				written.Add(regions.Written{Refused: int(s.To - s.From), Cause: err})
 				b.NoteRefused(next)
 				continue
 			}
-			span := rowkey.AllSalts()
+			span, expected := rowkey.AllSalts(), len(step)
 			if !allHere {
-				span = regionAround(known.salt, locations)
+				span, expected = regionAround(known.salt, locations), len(step)/len(locations)
 			}
-			if questions[span] == nil {
-				questions[span] = new(question)
+			q := questions[span]
+			if q == nil {
+				q = newQuestion(expected)
+				questions[span] = q
 			}
-			size += questions[span].add(known, b.Samples.Slice(int(s.From), int(s.To)), next)
+			size += q.add(known, &b.Samples, s, next)
 		}
 		if err := ask(ctx, table, questions, b, &written); err != nil {
 			return regions.Written{}, err
@@ -123,14 +141,21 @@ func regionAround(salt rowkey.Salt, locations []regions.Location) rowkey.Span {
 	return rowkey.AllSalts()
 }
 
-func (q *question) add(known knownSeries, deltas sample.Column, series int) (bytes int) {
+func newQuestion(entries int) *question {
+	return &question{make([]entry, 0, entries), sample.Column{
+		Times: make([]int64, 0, entries), Values: make([]float64, 0, entries), Starts: make([]int64, 0, entries),
+	}}
+}
+
+func (q *question) add(known knownSeries, deltas *sample.Column, s regions.Series, place int) (bytes int) {
 	from := q.Deltas.Len()
-	q.Deltas.AppendColumn(&deltas)
-	q.Entries = append(q.Entries, entry{known.set, known.salt, int32(from), int32(q.Deltas.Len()), int32(series)})
-	for _, blob := range deltas.Blobs {
-		bytes += len(blob)
+	for i := s.From; i < s.To; i++ {
+		delta := deltas.At(int(i))
+		q.Deltas.Append(delta)
+		bytes += sampleBytes + len(delta.Blob)
 	}
-	return bytes + len(known.set) + sampleBytes*deltas.Len()
+	q.Entries = append(q.Entries, entry{known.set, known.salt, int32(from), int32(q.Deltas.Len()), int32(place)})
+	return bytes + len(known.set)
 }
 
 func ask(ctx context.Context, table *regions.Table, questions map[rowkey.Span]*question, b *regions.Batch, written *regions.Written) error {
