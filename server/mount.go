@@ -56,6 +56,7 @@ func (s *Server) mountAll(ctx context.Context, fail func(error)) (_ *mount, clos
 	writeOpts.Logger, writeOpts.Registerer = logger, s.registry
 	storeOpts.Logger, storeOpts.Registerer = logger, s.registry
 	queryOpts.Logger, queryOpts.Registerer, queryOpts.Version = logger, s.registry, s.opts.Version
+	queryOpts.LastReload = s.reloader.last
 
 	sink, err := ingest.NewSink(ingest.NewBudget(cmp.Or(s.opts.RequestMemory, defaultRequestMemory)), writeOpts)
 	if err != nil {

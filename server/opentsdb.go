@@ -33,14 +33,19 @@ func mountOpenTSDB(m *mount) error {
 	}
 
 	served := slices.Clone(m.routes[first:])
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
-		m.onTable(method+" /api/{endpoint}", read, func(w http.ResponseWriter, r *http.Request, _ *regions.Table) {
-			if slices.ContainsFunc(served, func(rt route) bool { return strings.HasSuffix(rt.pattern, " /api/"+r.PathValue("endpoint")) }) {
-				tsd.Fail(w, 0, tsd.Errorf(http.StatusMethodNotAllowed, "Method not allowed"))
-			} else {
-				tsd.Fail(w, 0, tsd.Errorf(http.StatusNotFound, "Endpoint not found"))
-			}
-		})
+	unserved := func(w http.ResponseWriter, r *http.Request, _ *regions.Table) {
+		path := r.URL.Path[strings.LastIndex(r.URL.Path, "/api/"):]
+		if slices.ContainsFunc(served, func(rt route) bool { return strings.HasSuffix(rt.pattern, " "+path) }) {
+			tsd.Fail(w, 0, tsd.Errorf(http.StatusMethodNotAllowed, "Method not allowed"))
+		} else {
+			tsd.Fail(w, 0, tsd.Errorf(http.StatusNotFound, "Endpoint not found"))
+		}
+	}
+	// Nested paths are listed by OpenTSDB's folders, as those under /api/v1 are Prometheus'.
+	for _, path := range []string{"{endpoint}", "annotation/", "config/", "query/", "search/", "stats/", "tree/", "uid/"} {
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+			m.onTable(method+" /api/"+path, read, unserved)
+		}
 	}
 	return nil
 }

@@ -99,22 +99,35 @@ type source struct {
 // A reloader loads sources, one at a time.
 type reloader struct {
 	logger *slog.Logger
-	sound  prometheus.Gauge
 	// enforce, if set, is called under the lock after each look at the files.
 	enforce func()
 
 	mu struct {
 		sync.Mutex
 		sources []*source
+		loaded  time.Time // when a source last was
 	}
 }
 
 func newReloader(logger *slog.Logger, registerer prometheus.Registerer) *reloader {
-	r := &reloader{logger: logger, sound: promauto.With(registerer).NewGauge(prometheus.GaugeOpts{
+	r := &reloader{logger: logger}
+	r.mu.loaded = time.Now()
+	promauto.With(registerer).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "halite_last_reload_successful", Help: "0 while a file that was changed cannot be loaded, and its old settings stay in force.",
-	})}
-	r.sound.Set(1)
+	}, func() float64 {
+		if _, ok := r.last(); ok {
+			return 1
+		}
+		return 0
+	})
 	return r
+}
+
+// last returns when a source was last loaded, and whether the latest try of each succeeded.
+func (r *reloader) last() (at time.Time, ok bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.mu.loaded, !slices.ContainsFunc(r.mu.sources, func(s *source) bool { return s.failed })
 }
 
 func (r *reloader) add(s source) {
@@ -135,16 +148,12 @@ func (r *reloader) reload(isDue func(*source) bool) (failures error) {
 			r.logger.Error("could not reload: the old settings stay", "err", err)
 			failures = errors.Join(failures, err)
 		} else {
+			r.mu.loaded = time.Now()
 			r.logger.Info("reloaded", "what", s.name)
 		}
 	}
 	if r.enforce != nil {
 		r.enforce()
-	}
-	if slices.ContainsFunc(r.mu.sources, func(s *source) bool { return s.failed }) {
-		r.sound.Set(0)
-	} else {
-		r.sound.Set(1)
 	}
 	return failures
 }

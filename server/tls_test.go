@@ -155,6 +155,7 @@ func TestChangedFilesAreLoadedUnasked(t *testing.T) {
 	require.NoError(t, os.Rename(next.CertFile, old.CertFile))
 	c.Call("POST /-/reload", nil).Is(500, "does not match")
 	c.Call("GET /metrics", nil).Is(200, "halite_last_reload_successful 0")
+	c.Call("GET /api/v1/status/runtimeinfo", nil).Is(200, `"reloadConfigSuccess":false`)
 	require.True(t, connects(before.Config(before.Issue("a"))))
 
 	require.NoError(t, os.Rename(next.KeyFile, old.KeyFile))

@@ -10,8 +10,6 @@ import (
 	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/promql/parser"
 	"github.com/prometheus/prometheus/storage"
-
-	"github.com/halitedb/halite/regions"
 )
 
 const (
@@ -73,8 +71,8 @@ func (e *Engine) NewRangeQuery(ctx context.Context, source storage.Queryable, op
 
 func (e *Engine) newQuery(source storage.Queryable, opts promql.QueryOpts) *query {
 	q := &query{engine: e, handOff: handOff{source: source}, startTimes: e.opts.UseStartTimestamps}
-	if ours, ok := source.(interface{ Table() *regions.Table }); ok {
-		q.table = ours.Table()
+	if source, ok := source.(interface{ ours() *Queryable }); ok {
+		q.table, q.refreshed = source.ours().table, source.ours().refreshed
 	}
 	if opts != nil {
 		q.fixedLookback = opts.LookbackDelta() > 0

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/engine"
 	"github.com/halitedb/halite/query/internal/querytest"
@@ -148,9 +149,8 @@ func TestStorageErrorsAreMarked(t *testing.T) {
 	require.NoError(t, store.Regions.DropTable("gone"))
 	for _, disable := range []bool{false, true} {
 		result := rangeOver("sum(load)", 0).Run(t.Context(), engine.New(engine.Options{DisablePushDown: disable}), engine.NewQueryable(table))
-		var storageErr promql.ErrStorage
-		require.ErrorAs(t, result.Err, &storageErr)
-		require.ErrorIs(t, storageErr.Err, regions.ErrNoTable)
+		require.ErrorIs(t, result.Err, failure.Internal)
+		require.ErrorIs(t, result.Err, regions.ErrNoTable)
 	}
 }
 

@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	"github.com/halitedb/halite/query/control"
+	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb"
 	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/sample"
@@ -29,7 +31,7 @@ type Lookup struct {
 
 func (l *Lookup) find(ctx context.Context, s regions.Share) (sets []tsdb.SeriesSet, count int, err error) {
 	if sets, err = s.Present(ctx, l.Selectors, l.Range); err != nil {
-		return nil, 0, storageError(err)
+		return nil, 0, fragment.StorageError(err)
 	}
 	var bytes uint64
 	for _, set := range sets {
@@ -59,7 +61,7 @@ type listing struct {
 }
 
 // lister gives a sorted list for each region.
-var lister = newReader("labels", func(ctx context.Context, s regions.Share, l *listing, emit func([]string) error) error {
+var lister = regions.NewCoprocessor("labels", func(ctx context.Context, s regions.Share, l *listing, emit func([]string) error) error {
 	sets, _, err := l.find(ctx, s)
 	for i := 0; i < len(sets) && err == nil; i++ {
 		if set := sets[i]; l.Names {
@@ -72,7 +74,7 @@ var lister = newReader("labels", func(ctx context.Context, s regions.Share, l *l
 })
 
 func (l listing) union(ctx context.Context, table *regions.Table) (all []string, _ error) {
-	err := lister.each(ctx, table, &l, func(list []string) error {
+	err := lister.Each(ctx, table, rowkey.AllSalts(), &l, func(list []string) error {
 		bytes := 2 * stringBytes * len(list) // here, and in the union
 		for _, s := range list {
 			bytes += len(s)
@@ -131,7 +133,7 @@ type seriesLookup struct {
 	isHere bool
 }
 
-var finder = newReader("lookup", func(ctx context.Context, s regions.Share, l *seriesLookup, emit func(Found) error) error {
+var finder = regions.NewCoprocessor("lookup", func(ctx context.Context, s regions.Share, l *seriesLookup, emit func(Found) error) error {
 	sets, count, err := l.find(ctx, s)
 	if err != nil {
 		return err
@@ -159,7 +161,7 @@ var finder = newReader("lookup", func(ctx context.Context, s regions.Share, l *s
 // Series finds the series.
 func (l Lookup) Series(ctx context.Context, table *regions.Table) (*Found, error) {
 	all := new(Found)
-	return all, finder.each(ctx, table, &seriesLookup{l, true}, func(part Found) error {
+	return all, finder.Each(ctx, table, rowkey.AllSalts(), &seriesLookup{l, true}, func(part Found) error {
 		all.Count, all.Labels, all.here = all.Count+part.Count, append(all.Labels, part.Labels...), append(all.here, part.here...)
 		bytes := 0
 		for _, set := range part.Labels {

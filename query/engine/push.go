@@ -8,6 +8,7 @@ import (
 	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/query/kernel"
 	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/rowkey"
 )
 
 // A push is a fragment on its way to the regions.
@@ -26,7 +27,7 @@ type pushed struct {
 // pool is shared by all queries, as the cores are.
 var pool = sync.OnceValue(func() *fragment.Pool { return fragment.NewPool(regions.Cores()) })
 
-var pusher = newReader("fragment", func(ctx context.Context, s regions.Share, p *push, emit func(pushed) error) error {
+var pusher = regions.NewCoprocessor("fragment", func(ctx context.Context, s regions.Share, p *push, emit func(pushed) error) error {
 	arena := p.arena
 	if arena == nil {
 		arena = kernel.NewArena(control.FromContext(ctx))
@@ -63,7 +64,7 @@ func runFragment(ctx context.Context, s regions.Share, f fragment.Fragment, aren
 // scan runs a fragment in all regions, and fits it for the merge.
 func (p *planner) scan(f *fragment.Fragment) (partials []fragment.Partial, _ error) {
 	selected, counts := 0, p.Stats().Samples
-	err := pusher.each(p.ctx, p.table, &push{f, p.env.Arena}, func(result pushed) error {
+	err := pusher.Each(p.ctx, p.table, rowkey.AllSalts(), &push{f, p.env.Arena}, func(result pushed) error {
 		result.Tally.report(p.account)
 		selected += result.Tally.Selected
 		counts.TotalSamples += result.Tally.Scan.Samples

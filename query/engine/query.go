@@ -23,6 +23,7 @@ type query struct {
 	promql.Query
 	engine        *Engine
 	table         *regions.Table // nil if the source is not ours
+	refreshed     bool           // the caller has refreshed the table
 	startTimes    bool
 	fixedLookback bool // the client chose it
 	handOff       handOff

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/prometheus/util/annotations"
 
 	"github.com/halitedb/halite/query/control"
+	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/query/frame"
 	"github.com/halitedb/halite/query/kernel"
 	"github.com/halitedb/halite/regions"
@@ -19,16 +20,28 @@ import (
 
 // A Queryable presents a table to Prometheus' code.
 type Queryable struct {
-	table *regions.Table
+	table     *regions.Table
+	refreshed bool
 }
 
 var _ storage.Queryable = (*Queryable)(nil)
 
 // NewQueryable returns the Queryable for a table.
-func NewQueryable(table *regions.Table) *Queryable { return &Queryable{table} }
+func NewQueryable(table *regions.Table) *Queryable { return &Queryable{table: table} }
 
-// Table returns the table, which is how an Engine knows that it can push work down.
+// Table returns the table.
 func (q *Queryable) Table() *regions.Table { return q.table }
+
+// Refresh calls Table.Refresh, so that later queries on q need not. It is for the
+// parts of one request: they will not hear of data that is downsampled after it.
+func (q *Queryable) Refresh(ctx context.Context) error {
+	err := q.table.Refresh(ctx)
+	q.refreshed = err == nil
+	return fragment.StorageError(err)
+}
+
+// ours is how an Engine knows a source that it can push work down to.
+func (q *Queryable) ours() *Queryable { return q }
 
 // Querier implements storage.Queryable. Select copies the samples, and counts
 // them against the control.Query of its context until the querier is closed.

@@ -10,6 +10,7 @@ import (
 	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/query/kernel"
 	"github.com/halitedb/halite/regions"
+	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb"
 	"github.com/halitedb/halite/tsdb/index"
 	"github.com/halitedb/halite/tsdb/labelset"
@@ -26,7 +27,7 @@ func EachSeries(ctx context.Context, table *regions.Table, req tsdb.Request, pas
 	account := control.FromContext(ctx)
 	question := &seriesScan{Request: req, passes: passes, visit: func(x *index.Index, s *tsdb.Series) error { return visit(x.Labels(s.ID), s) }}
 	var series tsdb.Series
-	return seriesScanner.each(ctx, table, question, func(batch *seriesBatch) error {
+	return seriesScanner.Each(ctx, table, rowkey.AllSalts(), question, func(batch *seriesBatch) error {
 		batch.Tally.report(account)
 		for i := range batch.Series {
 			ls, err := batch.Series[i].unpack(&series)
@@ -68,7 +69,7 @@ type packedSeries struct {
 
 const batchBytes = 128 << 10
 
-var seriesScanner = newReader("series", func(ctx context.Context, s regions.Share, q *seriesScan, emit func(*seriesBatch) error) (err error) {
+var seriesScanner = regions.NewCoprocessor("series", func(ctx context.Context, s regions.Share, q *seriesScan, emit func(*seriesBatch) error) (err error) {
 	batch, visit := new(seriesBatch), q.visit
 	if visit == nil {
 		visit = func(x *index.Index, series *tsdb.Series) error {
@@ -130,7 +131,7 @@ func (p *packedSeries) unpack(into *tsdb.Series) (labels.Labels, error) {
 }
 
 // thinning finds the longest downsampling interval in the data of a request.
-var thinning = newReader("thinning", func(ctx context.Context, s regions.Share, req *tsdb.Request, emit func(time.Duration) error) error {
+var thinning = regions.NewCoprocessor("thinning", func(ctx context.Context, s regions.Share, req *tsdb.Request, emit func(time.Duration) error) error {
 	r, err := openRead(ctx, s, *req)
 	if err != nil {
 		return err

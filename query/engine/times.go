@@ -11,6 +11,7 @@ import (
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/query/kernel"
+	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb"
 	"github.com/halitedb/halite/tsdb/sample"
 )
@@ -74,8 +75,10 @@ func (q *query) widenLookback(ctx context.Context, stmt *parser.EvalStmt) error 
 	if q.fixedLookback {
 		return nil
 	}
-	if err := q.table.Refresh(ctx); err != nil {
-		return fragment.StorageError(err)
+	if !q.refreshed {
+		if err := q.table.Refresh(ctx); err != nil {
+			return fragment.StorageError(err)
+		}
 	}
 	wide := *stmt
 	if wide.LookbackDelta = q.table.Lookback(); wide.LookbackDelta <= stmt.LookbackDelta {
@@ -84,7 +87,7 @@ func (q *query) widenLookback(ctx context.Context, stmt *parser.EvalStmt) error 
 	from, to := promql.FindMinMaxTime(&wide)
 	for _, matchers := range parser.ExtractSelectors(stmt.Expr) {
 		req := tsdb.Request{Matchers: matchers, Range: sample.Range{Min: from, Max: to}}
-		err := thinning.each(ctx, q.table, &req, func(interval time.Duration) error {
+		err := thinning.Each(ctx, q.table, rowkey.AllSalts(), &req, func(interval time.Duration) error {
 			if interval > 0 {
 				control.FromContext(ctx).NoteThinned(interval)
 				stmt.LookbackDelta = wide.LookbackDelta

@@ -3,15 +3,13 @@ package fragment
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/prometheus/prometheus/promql"
-
+	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/kernel"
 	"github.com/halitedb/halite/tsdb"
@@ -138,7 +136,7 @@ func (f *Fragment) mayCollide(selections []*tsdb.Selection) []bool {
 }
 
 // Scan visits the series of one part. Errors from storage, unlike those from
-// visit and from the context, become a promql.ErrStorage.
+// visit, pass through StorageError.
 func Scan(ctx context.Context, s *tsdb.Selection, part int, visit func(*tsdb.Series) error) error {
 	var visitErr error
 	err := s.Scan(ctx, part, func(series *tsdb.Series) error {
@@ -151,13 +149,8 @@ func Scan(ctx context.Context, s *tsdb.Selection, part int, visit func(*tsdb.Ser
 	return StorageError(err)
 }
 
-// StorageError marks an error from storage as such, unless the context caused it.
-func StorageError(err error) error {
-	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
-		return err
-	}
-	return promql.ErrStorage{Err: err}
-}
+// StorageError marks an error from storage as no fault of the query's. Any class that it has still counts first.
+func StorageError(err error) error { return failure.Internal.Wrap(err) }
 
 // recovered turns a panic into an error, so that one query cannot end the server.
 // Upstream's functions panic to fail, and its engine words those errors itself.

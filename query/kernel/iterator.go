@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/prometheus/prometheus/model/histogram"
-	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/tsdb/chunkenc"
 
+	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
@@ -95,7 +95,7 @@ func (it *Iterator) AtHistogram(dst *histogram.Histogram) (int64, *histogram.His
 	}
 	dst.CustomValues = nil // shared between copies, so never overwritten
 	if err := it.column.At(it.at).Histogram(dst); err != nil {
-		it.err = promql.ErrStorage{Err: err}
+		it.err = failure.Internal.Wrap(err)
 	}
 	dst.CounterResetHint = it.hint()
 	return it.AtT(), dst
@@ -172,7 +172,7 @@ func decodeHistogram(s sample.Sample, dst *histogram.FloatHistogram) (*histogram
 	}
 	dst.CustomValues = nil // shared between copies, so never overwritten
 	if err := s.FloatHistogram(dst); err != nil {
-		return nil, promql.ErrStorage{Err: err}
+		return nil, failure.Internal.Wrap(err)
 	}
 	if dst.CounterResetHint != histogram.GaugeType {
 		dst.CounterResetHint = histogram.UnknownCounterReset

@@ -62,6 +62,9 @@ func TestBadQueriesAreRefused(t *testing.T) {
 	}
 	d.post("/api/query", strings.Repeat(" ", 2<<20)).Is(http.StatusRequestEntityTooLarge, "limit")
 	d.get("/api/nothing").Is(http.StatusNotFound, "Endpoint not found")
+	d.get("/api/uid/uidmeta").Is(http.StatusNotFound, "Endpoint not found")
+	d.post("/api/tree/rule", "{}").Is(http.StatusNotFound, "Endpoint not found")
+	d.get("/api/query/exp").Is(http.StatusMethodNotAllowed, "Method not allowed")
 	d.get("/api/put").Is(http.StatusMethodNotAllowed, "Method not allowed")
 	d.get("/api/search/tsmeta").Is(http.StatusBadRequest, "lookup")
 }

@@ -43,8 +43,10 @@ type Options struct {
 	Parser       parser.Options
 	Version      string
 	Now          func() time.Time // the default time of an instant query
-	Logger       *slog.Logger
-	Registerer   prometheus.Registerer
+	// LastReload returns when settings were last loaded, and whether all that changed since could be.
+	LastReload func() (at time.Time, ok bool)
+	Logger     *slog.Logger
+	Registerer prometheus.Registerer
 }
 
 // An API answers the requests of Prometheus' clients.
@@ -76,6 +78,9 @@ func New(opts Options) *API {
 			Memory: opts.Memory, QueryMemory: opts.QueryMemory, Timeout: opts.Timeout, SlowQuery: opts.SlowQuery,
 			Concurrency: opts.Concurrency, Logger: opts.Logger, Registerer: opts.Registerer,
 		}),
+	}
+	if opts.LastReload == nil {
+		a.opts.LastReload = func() (time.Time, bool) { return a.started, true }
 	}
 	if opts.CacheSize > 0 {
 		a.cache = stepcache.New(opts.CacheSize, a.parser, opts.Registerer)

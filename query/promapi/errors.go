@@ -21,9 +21,6 @@ func is[T error](err error) bool {
 // classOf sees through the errors of Prometheus' engine, which have no Unwrap.
 func classOf(err error) failure.Class {
 	otherwise := failure.Unevaluable
-	if stored, ok := errors.AsType[promql.ErrStorage](err); ok {
-		err, otherwise = stored.Err, failure.Internal
-	}
 	switch {
 	case is[promql.ErrQueryTimeout](err):
 		otherwise = failure.Timeout

@@ -20,6 +20,7 @@ import (
 
 	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/query/control"
+	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/tsdb/sample"
 )
@@ -268,7 +269,7 @@ func TestPanicBecomesInternalError(t *testing.T) {
 }
 
 func TestStorageErrorClasses(t *testing.T) {
-	stored := func(err error) error { return fmt.Errorf("expanding series: %w", promql.ErrStorage{Err: err}) }
+	stored := func(err error) error { return fmt.Errorf("expanding series: %w", fragment.StorageError(err)) }
 	require.Equal(t, failure.Internal, classOf(stored(io.ErrUnexpectedEOF)))
 	require.Equal(t, failure.Unavailable, classOf(stored(regions.ErrUnavailable)))
 	require.Equal(t, failure.NotFound, classOf(stored(regions.ErrNoTable)))

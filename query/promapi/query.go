@@ -28,6 +28,7 @@ const (
 // An evaluation is a call to query or query_range.
 type evaluation struct {
 	*call
+	source     *engine.Queryable
 	text       string
 	limit      int
 	lookback   time.Duration // 0 leaves it to the engine
@@ -40,13 +41,13 @@ type evaluation struct {
 }
 
 func instantQuery(c *call) (reply, error) {
-	ev := evaluation{call: c, limit: c.params.limit(), steps: 1}
+	ev := evaluation{call: c, source: engine.NewQueryable(c.table), limit: c.params.limit(), steps: 1}
 	at := c.params.optionalTime("time", c.api.opts.Now())
 	c.params.checkEvaluable("time", at)
 	if err := ev.begin(control.Request{Kind: "query", End: at}); err != nil {
 		return reply{}, err
 	}
-	value, notes, err := ev.run(c.api.engine.NewInstantQuery(c.ctx, engine.NewQueryable(c.table), ev.options(), ev.text, at))
+	value, notes, err := ev.run(c.api.engine.NewInstantQuery(c.ctx, ev.source, ev.options(), ev.text, at))
 	if err != nil {
 		return reply{}, err
 	}
@@ -54,7 +55,7 @@ func instantQuery(c *call) (reply, error) {
 }
 
 func rangeQuery(c *call) (reply, error) {
-	ev := evaluation{call: c, limit: c.params.limit()}
+	ev := evaluation{call: c, source: engine.NewQueryable(c.table), limit: c.params.limit()}
 	start, end, step := c.params.timeGrid()
 	noCache := c.params.flag("nocache") || c.api.cache == nil
 	if err := ev.begin(control.Request{Kind: "query_range", Start: start, End: end, Step: step}); err != nil {
@@ -66,7 +67,7 @@ func rangeQuery(c *call) (reply, error) {
 	var err error
 	if noCache {
 		result, err = ev.onGrid(grid)
-	} else if err = c.table.Refresh(c.ctx); err == nil {
+	} else if err = ev.source.Refresh(c.ctx); err == nil {
 		result, ev.reusedSteps, err = c.api.cache.Range(c.ctx, stepcache.Query{
 			Table: c.table, Text: ev.text, Grid: grid,
 			Lookback: cmp.Or(ev.lookback, max(defaultLookback, c.table.Lookback())),
@@ -134,7 +135,7 @@ func (ev *evaluation) options() promql.QueryOpts {
 
 func (ev *evaluation) onGrid(g stepcache.Grid) (stepcache.Result, error) {
 	start, end, step := time.UnixMilli(g.Start), time.UnixMilli(g.End), time.Duration(g.Step)*time.Millisecond
-	value, notes, err := ev.run(ev.api.engine.NewRangeQuery(ev.ctx, engine.NewQueryable(ev.table), ev.options(), ev.text, start, end, step))
+	value, notes, err := ev.run(ev.api.engine.NewRangeQuery(ev.ctx, ev.source, ev.options(), ev.text, start, end, step))
 	if err != nil {
 		return stepcache.Result{}, err
 	}

@@ -34,9 +34,10 @@ func runtimeInfo(c *call) (reply, error) {
 	if d := c.table.Retention(); d > 0 {
 		retention = d.String()
 	}
+	loaded, isSound := c.api.opts.LastReload()
 	return jsonReply(map[string]any{
 		"startTime": c.api.started, "serverTime": c.api.opts.Now(), "CWD": "", "hostname": "",
-		"reloadConfigSuccess": true, "lastConfigTime": c.api.started, "corruptionCount": 0,
+		"reloadConfigSuccess": isSound, "lastConfigTime": loaded, "corruptionCount": 0,
 		"goroutineCount": runtime.NumGoroutine(), "GOMAXPROCS": runtime.GOMAXPROCS(0), "GOMEMLIMIT": debug.SetMemoryLimit(-1),
 		"GOGC": "", "GODEBUG": "", "storageRetention": retention,
 	})
