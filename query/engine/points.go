@@ -1,13 +1,12 @@
 package engine
 
 import (
-	"sync"
-
 	"github.com/prometheus/prometheus/promql"
 	"github.com/prometheus/prometheus/promql/parser"
 
 	"github.com/halitedb/halite/query/frame"
 	"github.com/halitedb/halite/query/kernel"
+	"github.com/halitedb/halite/tsdb/spare"
 )
 
 const (
@@ -17,33 +16,33 @@ const (
 
 type pointChunk [chunkPoints]promql.FPoint
 
-var pointChunks = sync.Pool{New: func() any { return new(pointChunk) }}
+var pointChunks spare.Pool[pointChunk]
 
 // points converts frames to upstream's types, in memory that lives until free.
 // That memory stays reserved for as long as the budget lasts.
 type points struct {
 	budget kernel.Budget
 	chunks []*pointChunk
-	spare  []promql.FPoint
+	unused []promql.FPoint
 }
 
 func (p *points) free() {
 	for _, c := range p.chunks {
 		pointChunks.Put(c)
 	}
-	p.chunks, p.spare = nil, nil
+	p.chunks, p.unused = nil, nil
 }
 
 func (p *points) take(n int) []promql.FPoint {
-	if n > len(p.spare) {
+	if n > len(p.unused) {
 		if n > chunkPoints/4 {
 			return make([]promql.FPoint, n)
 		}
-		c := pointChunks.Get().(*pointChunk)
-		p.chunks, p.spare = append(p.chunks, c), c[:]
+		c := pointChunks.Get()
+		p.chunks, p.unused = append(p.chunks, c), c[:]
 	}
-	taken := p.spare[:n:n]
-	p.spare = p.spare[n:]
+	taken := p.unused[:n:n]
+	p.unused = p.unused[n:]
 	return taken
 }
 

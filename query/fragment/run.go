@@ -52,10 +52,12 @@ type task struct {
 func (f *Fragment) Run(ctx context.Context, selections []*tsdb.Selection, arena *kernel.Arena, pool *Pool) ([]Partial, error) {
 	var tasks []task
 	var work int64
+	var series int
 	for region, s := range selections {
 		for part := range s.Parts() {
 			tasks = append(tasks, task{region, part})
 		}
+		series += s.Len()
 		work += s.Cost() + int64(s.Len())*(workPerSeries+workPerStep*int64(f.Stages[0].Call.Grid.Steps))
 	}
 	if len(tasks) == 0 {
@@ -64,7 +66,7 @@ func (f *Fragment) Run(ctx context.Context, selections []*tsdb.Selection, arena 
 	// With the largest regions first, the workers finish closer together.
 	slices.SortStableFunc(tasks, func(a, b task) int { return cmp.Compare(selections[b.region].Cost(), selections[a.region].Cost()) })
 
-	r := &run{Fragment: f, selections: selections, tasks: tasks, mayCollide: f.mayCollide(selections)}
+	r := &run{Fragment: f, selections: selections, tasks: tasks, series: series, mayCollide: f.mayCollide(selections)}
 	workers := []*worker{{run: r, arena: arena}}
 	var helpers sync.WaitGroup
 	most := control.FromContext(ctx).MostWorkers()
@@ -104,6 +106,7 @@ type run struct {
 	tasks      []task
 	pool       *Pool
 	coresEach  int // that a worker may use for one long series
+	series     int // in all selections
 	taken      atomic.Int64
 	failure    atomic.Pointer[error] // the first one, which stops all workers
 }

@@ -20,6 +20,8 @@ type sink interface {
 func newSink(w *worker) sink {
 	switch a, grid := w.Aggregation, w.Grid(); {
 	case w.keepsAll():
+		const mostAtFirst = 1 << 10 // the memory of more is charged as they come
+		w.result.Series = make([]Series, 0, min(w.series, mostAtFirst))
 		return &seriesSink{worker: w}
 	case a.Ranks():
 		return &rankingSink{w, newGroups(w, func(labels.Labels) *kernel.Ranking {

@@ -46,6 +46,7 @@ func (w *worker) work(ctx context.Context) (err error) {
 	if err := w.start(ctx); err != nil {
 		return err
 	}
+	defer w.source.Release()
 	visit := func(s *tsdb.Series) (err error) {
 		defer recovered(&err) // here, so that the scan still lets go of storage
 		if err := w.visit(ctx, s); err != nil {

@@ -54,7 +54,7 @@ func (f *Frame) Sort() {
 	f.Series = Sorted(f.Series, func(s *Series) labels.Labels { return s.Labels })
 }
 
-// Sorted returns list in the order of its labels. It sorts small keys and then
+// Sorted puts list in the order of its labels, and returns it. It sorts small keys and then
 // moves each element once, which is much cheaper than swapping those.
 func Sorted[T any](list []T, labelsOf func(*T) labels.Labels) []T {
 	inOrder := true
@@ -73,11 +73,14 @@ func Sorted[T any](list []T, labelsOf func(*T) labels.Labels) []T {
 		keys[i] = key{labelsOf(&list[i]), i}
 	}
 	slices.SortFunc(keys, func(a, b key) int { return labels.Compare(a.labels, b.labels) })
-	sorted := make([]T, len(keys))
-	for i, k := range keys {
-		sorted[i] = list[k.at]
+	for start := range keys { // each cycle of the permutation goes round once
+		first, to := list[start], start
+		for from := keys[to].at; from != start && from != to; from = keys[to].at {
+			list[to], keys[to].at, to = list[from], to, from
+		}
+		list[to], keys[to].at = first, to
 	}
-	return sorted
+	return list
 }
 
 // derive returns an empty frame that is otherwise like f.

@@ -2,7 +2,8 @@ package kernel
 
 import (
 	"slices"
-	"sync"
+
+	"github.com/halitedb/halite/tsdb/spare"
 )
 
 // A Budget limits the memory of a query. It must be safe for concurrent use.
@@ -18,7 +19,7 @@ const (
 
 type chunk [chunkFloats]float64
 
-var chunks = sync.Pool{New: func() any { return new(chunk) }}
+var chunks spare.Pool[chunk]
 
 // An Arena hands out memory that lives until Free, and counts it against a Budget.
 type Arena struct {
@@ -63,7 +64,7 @@ func (a *Arena) Floats(n int) ([]float64, error) {
 		if n > chunkFloats/4 {
 			return make([]float64, n), nil
 		}
-		c := chunks.Get().(*chunk)
+		c := chunks.Get()
 		a.chunks, a.free = append(a.chunks, c), c[:]
 	}
 	floats := a.free[:n:n]

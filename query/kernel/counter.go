@@ -10,7 +10,6 @@ import (
 type extrapolation struct {
 	isCounter bool
 	divisor   float64
-	scales    []scale
 	resets    []int32 // the samples that are below their predecessor
 }
 
@@ -35,10 +34,9 @@ func newExtrapolation(c *Call) function {
 	return x
 }
 
-func (w *windows) coverage(win window) coverage {
-	first := w.times[win.lo]
-	opens := w.Grid.Time(int(win.step)) - w.Offset - w.Range
-	return coverage{lead: first - opens, sampled: w.times[win.hi-1] - first, samples: win.len()}
+func coverageOf(times []int64, win window, opens int64) coverage {
+	first := times[win.lo]
+	return coverage{lead: first - opens, sampled: times[win.hi-1] - first, samples: win.len()}
 }
 
 // scale extrapolates to each edge that is within 110% of the usual distance
@@ -62,15 +60,18 @@ func (x *extrapolation) scale(c coverage, width int64, maxLead float64) scale {
 }
 
 func (x *extrapolation) prepare(w *windows) {
-	x.scales = resized(x.scales, len(w.list))
+	w.scales = resized(w.scales, len(w.list))
+	times, scales, opens, interval := w.times, w.scales, w.Grid.Start-w.Offset-w.Range, w.Grid.Step
 	// Regular scrapes cover each window alike, or every other one when steps are short.
-	var before [2]coverage
-	for i, win := range w.list {
-		if c := w.coverage(win); c == before[i&1] {
-			x.scales[i] = x.scales[i-2]
+	var last, other coverage
+	for i, win := range w.list[:len(scales)] {
+		c := coverageOf(times, win, opens+int64(win.step)*interval)
+		if c == other {
+			scales[i] = scales[i-2]
 		} else {
-			x.scales[i], before[i&1] = x.scale(c, w.Range, math.Inf(1)), c
+			scales[i] = x.scale(c, w.Range, math.Inf(1))
 		}
+		last, other = c, last
 	}
 }
 
@@ -83,7 +84,7 @@ func (x *extrapolation) eval(dst []float64, w *windows, values []float64, rising
 			}
 		}
 	}
-	resets, scales := x.resets, x.scales[:len(dst)]
+	resets, scales := x.resets, w.scales[:len(dst)]
 	for i, win := range w.list[:len(dst)] {
 		first := values[win.lo]
 		rise := values[win.hi-1] - first
@@ -95,7 +96,7 @@ func (x *extrapolation) eval(dst []float64, w *windows, values []float64, rising
 		}
 		s := scales[i]
 		if first <= rise*s.nearZero && rise > 0 && first >= 0 && x.isCounter {
-			s = x.scale(w.coverage(win), w.Range, first/rise)
+			s = x.scale(coverageOf(w.times, win, w.Grid.Time(int(win.step))-w.Offset-w.Range), w.Range, first/rise)
 		}
 		dst[i] = rise * s.factor
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/halitedb/halite/tsdb/sample"
+	"github.com/halitedb/halite/tsdb/spare"
 )
 
 // A function is the kernel of one range function. It sees floats only, and no
@@ -44,14 +45,28 @@ type Evaluator struct {
 	}
 }
 
+var evaluators spare.Pool[Evaluator]
+
 // NewEvaluator returns an evaluator for a Call that is [Call.Supported]. During
 // long work on one series it calls check, and gives up if that returns an error.
 func NewEvaluator(call *Call, check func() error) *Evaluator {
-	e := &Evaluator{definition: definitions[call.Func], windows: windows{Call: call, check: check}}
+	e := evaluators.Get()
+	e.definition, e.windows.Call, e.windows.check = definitions[call.Func], call, check
 	if e.build != nil {
 		e.function = e.build(call)
 	}
 	return e
+}
+
+// Release ends the use of e and of its results, and passes its memory on. It need not be called.
+func (e *Evaluator) Release() {
+	const mostPooled = 1 << 14 // steps
+	if w := &e.windows; w.Grid.Steps <= mostPooled {
+		emptied := Evaluator{windows: windows{list: w.list, scales: w.scales}, results: e.results}
+		emptied.constant.results = e.constant.results
+		*e = emptied
+		evaluators.Put(e)
+	}
 }
 
 // Eval returns the results for one series. The Row is trimmed, must not be

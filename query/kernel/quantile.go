@@ -18,13 +18,36 @@ func Quantile(q float64, values []float64) float64 {
 			nans++
 		}
 	}
-	if rank := int(q * float64(len(values)-1)); rank >= nans {
+	const fewOnTop = 16
+	switch rank := int(q * float64(len(values)-1)); {
+	case rank < nans:
+	case len(values)-rank <= fewOnTop:
+		sortTop(values[nans:], len(values)-rank)
+	default:
 		selectNth(values[nans:], rank-nans)
 		if above := values[rank+1:]; len(above) > 0 {
 			above[0] = slices.Min(above)
 		}
 	}
 	return interpolate(q, values)
+}
+
+// sortTop moves the n largest values to the end, in order. There must be no NaN.
+func sortTop(values []float64, n int) {
+	rest, top := values[:len(values)-n], values[len(values)-n:]
+	slices.Sort(top)
+	least := top[0]
+	for i, v := range slices.Backward(rest) {
+		if v <= least {
+			continue
+		}
+		at := 1
+		for rest[i] = least; at < len(top) && top[at] < v; at++ {
+			top[at-1] = top[at]
+		}
+		top[at-1] = v
+		least = top[0]
+	}
 }
 
 // interpolate reads the q-quantile from values that are sorted around its rank.

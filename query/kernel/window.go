@@ -50,6 +50,8 @@ type windows struct {
 	*Call
 	times []int64
 	list  []window // ascending; only those with enough samples for a result
+	// scales has one for each of list, if the function extrapolates.
+	scales []scale
 
 	check     func() error
 	unchecked int   // samples read since the last check
@@ -86,14 +88,25 @@ func (w *windows) place(times []int64, minSamples int) {
 	// Samples are mostly regular, so each edge tends to move as far as it last did.
 	var loStride, hiStride int
 	for step := first; step <= last; step, end = step+1, end+interval {
-		nextLo, nextHi := firstAfter(times, end-width, lo+loStride), firstAfter(times, end, hi+hiStride)
-		loStride, hiStride, lo, hi = nextLo-lo, nextHi-hi, nextLo, nextHi
+		if lo += loStride; !isFirstAfter(times, end-width, lo) {
+			found := firstAfter(times, end-width, lo)
+			lo, loStride = found, loStride+found-lo
+		}
+		if hi += hiStride; !isFirstAfter(times, end, hi) {
+			found := firstAfter(times, end, hi)
+			hi, hiStride = found, hiStride+found-hi
+		}
 		if hi-lo >= minSamples {
 			list[n] = window{int32(lo), int32(hi), int32(step)}
 			n++
 		}
 	}
 	w.list = list[:n]
+}
+
+// isFirstAfter confirms a guess at firstAfter, other than at either end.
+func isFirstAfter(times []int64, t int64, i int) bool {
+	return uint(i) < uint(len(times)) && i > 0 && times[i-1] <= t && t < times[i]
 }
 
 // firstAfter returns the index of the first time after t, searching from a guess.

@@ -19,7 +19,7 @@ type spanSet []span
 func union(lists ...postings) spanSet {
 	estimate := 0
 	for i := range lists {
-		estimate += len(lists[i].closed)/2 + 1
+		estimate += min(len(lists[i].closed)+1, int(lists[i].count))
 	}
 	set := make(spanSet, 0, estimate)
 	bounds, sorted := span{math.MaxUint32, 0}, true
@@ -109,6 +109,7 @@ func (set spanSet) filter(keep func(id uint32) bool) (kept spanSet) {
 }
 
 func (set spanSet) intersect(other spanSet) (both spanSet) {
+	both = make(spanSet, 0, min(len(set), len(other)))
 	for len(set) > 0 && len(other) > 0 {
 		a, b := set[0], other[0]
 		if s := (span{max(a.first, b.first), min(a.last, b.last)}); s.first <= s.last {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/prometheus/common/model"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/halitedb/halite/tsdb"
 	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/sample"
+	"github.com/halitedb/halite/tsdb/spare"
 )
 
 const (
@@ -35,7 +35,7 @@ type buffers struct {
 	key            []byte
 }
 
-var bufferPool = sync.Pool{New: func() any { return new(buffers) }}
+var bufferPool spare.Pool[buffers]
 
 // A worker turns the series of some tasks into groups.
 type worker struct {
@@ -56,7 +56,7 @@ type worker struct {
 }
 
 func newWorker(p *plan, arena *kernel.Arena) *worker {
-	w := &worker{plan: p, buffers: bufferPool.Get().(*buffers), arena: arena, groups: map[string]*group{}, own: p.buckets}
+	w := &worker{plan: p, buffers: bufferPool.Get(), arena: arena, groups: map[string]*group{}, own: p.buckets}
 	if p.Downsampler != nil {
 		w.downsampling.rule = rules[p.Downsampler.Aggregator]
 	}

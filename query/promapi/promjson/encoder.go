@@ -2,12 +2,13 @@ package promjson
 
 import (
 	"io"
-	"sync"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/halitedb/halite/tsdb/labelset"
+	"github.com/halitedb/halite/tsdb/spare"
 )
 
 // ChunkSize is about how much an Encoder gathers before it writes: enough to
@@ -26,13 +27,13 @@ type Encoder struct {
 	stamps []stamp
 }
 
-var encoders = sync.Pool{New: func() any { return &Encoder{buf: make([]byte, 0, bufferSize)} }}
+var encoders spare.Pool[Encoder]
 
 // NewEncoder returns an Encoder that writes each full chunk to w. The caller
 // writes the Rest, and then calls Release.
 func NewEncoder(w io.Writer) *Encoder {
-	e := encoders.Get().(*Encoder)
-	e.w = w
+	e := encoders.Get()
+	e.w, e.buf = w, slices.Grow(e.buf, bufferSize)
 	return e
 }
 
