@@ -33,7 +33,8 @@ type Remote struct {
 	current atomic.Pointer[incarnation]
 
 	truncating sync.Mutex
-	lastUpload time.Time // belongs to the writer
+	nextSlot   atomic.Pointer[time.Time] // the start of the one after the last upload's
+	lagging    atomic.Bool               // the last upload took longer than a slot
 }
 
 var _ Log = (*Remote)(nil)
@@ -74,6 +75,7 @@ type upload struct {
 func NewRemote(b bucket.Bucket, keyOf func(record []byte) Key, opts Options) *Remote {
 	l := &Remote{bucket: b, keyOf: keyOf}
 	l.init(l, opts)
+	l.nextSlot.Store(new(time.Time))
 	return l
 }
 
@@ -109,8 +111,30 @@ func (l *Remote) Sync(p Position) error {
 	return err
 }
 
-func (l *Remote) awaitTurn() {
-	time.Sleep(time.Until(l.lastUpload.Add(l.opts.UploadInterval)))
+// NextUpload returns a time before which no upload starts. It is in the past if the
+// log is idle, or if the bucket is too slow for it to keep to its slots.
+//
+// Slots are counted from the Unix epoch, so busy servers upload together, and a write
+// that needs several of them waits no longer than for one. Only speed depends on that.
+func (l *Remote) NextUpload() time.Time {
+	if l.lagging.Load() {
+		return time.Time{}
+	}
+	return *l.nextSlot.Load()
+}
+
+func (l *Remote) awaitTurn() { time.Sleep(time.Until(*l.nextSlot.Load())) }
+
+// upload stores the unsettled object, in a slot of its own.
+func (l *Remote) upload(in *incarnation) error {
+	l.awaitTurn()
+	began, slot := time.Now(), l.opts.UploadInterval
+	if slot > 0 {
+		l.nextSlot.Store(new(began.Add(slot - time.Duration(began.UnixNano())%slot)))
+	}
+	_, err := bucket.Swap(in.lasts, l.bucket, objectName(in.name, in.next), in.unsettled.object, bucket.Absent)
+	l.lagging.Store(time.Since(began) > slot)
+	return err
 }
 
 func (l *Remote) store(f frame, first, last Position) error {
@@ -126,10 +150,7 @@ func (l *Remote) store(f frame, first, last Position) error {
 			}
 			in.unsettled = l.prepare(in, payload, last)
 		}
-		l.awaitTurn()
-		l.lastUpload = time.Now()
-		_, err := bucket.Swap(in.lasts, l.bucket, objectName(in.name, in.next), in.unsettled.object, bucket.Absent)
-		if errors.Is(err, bucket.ErrConflict) {
+		if err := l.upload(in); errors.Is(err, bucket.ErrConflict) {
 			in.end(ErrSealed)
 			return ErrSealed
 		} else if err != nil {

@@ -117,7 +117,7 @@ func TestRemoteUploadsUnder20ASecondAndAtOnceWhenIdle(t *testing.T) {
 			writers.Go(func() {
 				for range 100 {
 					time.Sleep(time.Duration(i) * time.Millisecond)
-					if took := timed(); took > 56*time.Millisecond {
+					if took := timed(); took > 59*time.Millisecond {
 						t.Errorf("a write took %s", took)
 					}
 				}
@@ -130,6 +130,24 @@ func TestRemoteUploadsUnder20ASecondAndAtOnceWhenIdle(t *testing.T) {
 		}
 		time.Sleep(time.Second)
 		require.Equal(t, 3*time.Millisecond, timed())
+	})
+}
+
+func TestBusyRemotesUploadTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := buckettest.New()
+		slow.Inject(func(buckettest.Op) buckettest.Fault { return buckettest.Fault{Delay: 60 * time.Millisecond} })
+		time.Sleep(time.Second)
+		var next []time.Time
+		for _, l := range []*Remote{beginRemote(t, buckettest.New(), time.Minute), beginRemote(t, buckettest.New(), time.Minute), beginRemote(t, slow, 0)} {
+			_, err := put(l, []byte("x"))
+			require.NoError(t, err)
+			next = append(next, l.NextUpload())
+			time.Sleep(time.Second)
+		}
+		require.Equal(t, time.Now().Truncate(time.Minute).Add(time.Minute).Unix(), next[0].Unix())
+		require.True(t, next[1].Equal(next[0]))
+		require.Zero(t, next[2], "one that cannot keep up names no time")
 	})
 }
 

@@ -38,8 +38,8 @@ type Options struct {
 	After Position
 	// SegmentBytes is the size past which a Local log starts a new segment: 32 MiB by default.
 	SegmentBytes int64
-	// UploadInterval is the least time between the starts of two uploads of a Remote
-	// log: by default 53 ms, so that no second has 20, and none if negative.
+	// UploadInterval is the length of a slot, in which a Remote log starts at most one
+	// upload: by default 56 ms, so that no second has 20. There are none if it is negative.
 	UploadInterval time.Duration
 	// RetryInterval is the least time between two attempts to resume a failing
 	// log: 100 ms by default, and none if negative. The first attempt never waits.
@@ -53,7 +53,7 @@ func (o Options) withDefaults() Options {
 		o.SegmentBytes = 32 << 20
 	}
 	if o.UploadInterval == 0 {
-		o.UploadInterval = 53 * time.Millisecond
+		o.UploadInterval = 56 * time.Millisecond
 	}
 	if o.RetryInterval == 0 {
 		o.RetryInterval = 100 * time.Millisecond
