@@ -58,6 +58,9 @@ func (t *Table) apply(a *application, cut func(*layout) ([]tsdb.Write, error), t
 		}
 		a.position = max(a.position, position)
 	}
+	if t.store.peers != nil {
+		t.unsynced.narrow(a, t.layout.regions, writes)
+	}
 	a.pause = t.charge(in, a.gate != nil)
 	if a.position > 0 {
 		t.changes.note(a.oldest)

@@ -4,10 +4,8 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/gob"
 	"errors"
 	"iter"
-	"reflect"
 
 	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb"
@@ -17,11 +15,14 @@ import (
 // a question Q and gives any number of answers A on each server that it reaches.
 //
 // On this server both are passed as they are. To and from another they travel by
-// encoding/gob, so they must be plain data, or have binary marshalers. Gob leaves
-// out unexported fields, and drops the sign of a zero that is not in a slice.
+// encoding/gob, so they must be plain data without interfaces, or have binary marshalers.
+// Gob leaves out unexported fields, and drops the sign of a zero that is not in a slice.
 type Coprocessor[Q, A any] struct {
 	name string
 	run  func(ctx context.Context, s Share, question *Q, emit func(A) error) error
+
+	questions gobType[Q]
+	answers   gobType[A]
 }
 
 // NewCoprocessor defines a coprocessor under a name that no other has. Call it
@@ -30,7 +31,7 @@ type Coprocessor[Q, A any] struct {
 // Run must not change the question, and must stop when emit fails. It may be run
 // again after a region has moved, if it had emitted nothing.
 func NewCoprocessor[Q, A any](name string, run func(ctx context.Context, s Share, question *Q, emit func(A) error) error) *Coprocessor[Q, A] {
-	c := &Coprocessor[Q, A]{name, run}
+	c := &Coprocessor[Q, A]{name: name, run: run}
 	defineProcedure(name, c.answer)
 	return c
 }
@@ -127,31 +128,21 @@ func (c *Coprocessor[Q, A]) start(ctx context.Context, t *Table, l leg, question
 		}
 	}
 	request := bytes.NewBuffer(t.appendCall(nil, c.name, l.spans))
-	if !isEmpty[Q]() {
-		if err := gob.NewEncoder(request).Encode(question); err != nil {
-			return func(func(A) error) error { return err }
-		}
+	if err := c.questions.write(request, nil, true, question); err != nil {
+		return func(func(A) error) error { return err }
 	}
 	call := t.send(ctx, l, request.Bytes())
 	return func(visit func(A) error) error {
-		var decoder *gob.Decoder
+		var description []byte
 		return call.each(func(reply *bufio.Reader) error {
-			if decoder == nil {
-				decoder = gob.NewDecoder(reply)
-			}
-			var a carried[A]
-			if err := decoder.Decode(&a); err != nil {
+			var a A
+			if err := c.answers.read(reply, &description, &a); err != nil {
 				return call.broken(err)
 			}
-			return final(visit(a.Answer), true)
+			return final(visit(a), true)
 		})
 	}
 }
-
-// carried lets an answer be a nil pointer.
-type carried[A any] struct{ Answer A }
-
-func isEmpty[T any]() bool { return reflect.TypeFor[T]().Size() == 0 }
 
 // runHere runs c on a share of this server, as one of a cluster.
 func (c *Coprocessor[Q, A]) runHere(ctx context.Context, s Share, question *Q, emit func(A) error) error {
@@ -163,7 +154,7 @@ func (c *Coprocessor[Q, A]) runHere(ctx context.Context, s Share, question *Q, e
 	if err := c.run(ctx, s, question, emit); err != nil {
 		return err
 	}
-	if s.read.any && sawUnsynced(s.read.newest) {
+	if sawUnsynced(s.read) {
 		return final(unavailable(settle()), true)
 	}
 	return nil
@@ -172,11 +163,13 @@ func (c *Coprocessor[Q, A]) runHere(ctx context.Context, s Share, question *Q, e
 // answer is c's procedure.
 func (c *Coprocessor[Q, A]) answer(ctx context.Context, s Share, encoded []byte, reply *bufio.Writer) error {
 	question := new(Q)
-	if !isEmpty[Q]() {
-		if err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(question); err != nil {
-			return err
-		}
+	if err := c.questions.read(bytes.NewReader(encoded), new([]byte), question); err != nil {
+		return err
 	}
-	frames := gobFrames{reply: reply}
-	return c.runHere(ctx, s, question, func(a A) error { return frames.write(&carried[A]{a}) })
+	described := false
+	return c.runHere(ctx, s, question, func(a A) error {
+		err := c.answers.write(reply, []byte{answerFrame}, !described, &a)
+		described = described || err == nil
+		return err
+	})
 }

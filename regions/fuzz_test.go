@@ -14,7 +14,7 @@ import (
 
 // FuzzVerdicts reads another server's reply to a forwarded write.
 func FuzzVerdicts(f *testing.F) {
-	f.Add([]byte{answerFrame, 7, 0, 0, 0, 0, 0, 5, 1, 0, 1, 'x', successFrame})
+	f.Add([]byte{answerFrame, 9, 0, 0, 0, 7, 0, 0, 5, 1, 0, 1, 'x', 0, successFrame})
 	f.Add([]byte{failureFrame, 3})
 	opts, err := Options{}.complete()
 	require.NoError(f, err)
@@ -28,7 +28,7 @@ func FuzzVerdicts(f *testing.F) {
 		entries := []awayEntry{{Entry: memstore.Entry{To: 1}}, {Entry: memstore.Entry{From: 1, To: 2, Tag: 1}}}
 
 		call := farCall{reply: bufio.NewReader(bytes.NewReader(reply)), settle: func() {}}
-		if verdicts, err := call.verdicts(); err == nil && table.settle(&w, entries, verdicts) == nil {
+		if outcomes, err := call.outcomes(1); err == nil && table.settle(&w, entries, outcomes[0].verdicts) == nil {
 			require.Equal(t, len(entries), w.written.Samples+w.written.Refused)
 		}
 	})

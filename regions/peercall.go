@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/binary"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -12,9 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"github.com/halitedb/halite/rowkey"
+	"github.com/halitedb/halite/tsdb/field"
 )
 
 // A call between servers is a request and a stream of frames. Numbers are
@@ -48,45 +48,19 @@ func defineProcedure(name string, p procedure) {
 
 // appendCallPrefix names the cluster, since a server of another may have inherited an address.
 func (s *Store) appendCallPrefix(dst []byte) []byte {
-	return protowire.AppendString(append(dst, callVersion), s.catalog.Load().ID)
+	return field.AppendSized(append(dst, callVersion), s.catalog.Load().ID)
 }
 
 func (t *Table) appendCall(dst []byte, name string, spans []rowkey.Span) []byte {
-	dst = protowire.AppendString(protowire.AppendString(t.store.appendCallPrefix(dst), name), t.name)
-	dst = protowire.AppendVarint(protowire.AppendVarint(dst, t.id), uint64(len(spans)))
+	dst = field.AppendSized(field.AppendSized(t.store.appendCallPrefix(dst), name), t.name)
+	dst = binary.AppendUvarint(binary.AppendUvarint(dst, t.id), uint64(len(spans)))
 	for _, span := range spans {
-		dst = protowire.AppendVarint(protowire.AppendVarint(dst, uint64(span.First)), uint64(span.Last))
+		dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(span.First)), uint64(span.Last))
 	}
 	return dst
 }
 
 var errMalformedCall = errors.New("a message from another server is malformed")
-
-// A callReader returns zeros from its first failure on, so that parsing is checked once.
-type callReader struct {
-	rest   []byte
-	failed bool
-}
-
-func (r *callReader) skip(n int) {
-	if n < 0 {
-		r.rest, r.failed = nil, true
-	} else {
-		r.rest = r.rest[n:]
-	}
-}
-
-func (r *callReader) number() uint64 {
-	v, n := protowire.ConsumeVarint(r.rest)
-	r.skip(n)
-	return v
-}
-
-func (r *callReader) bytes() []byte {
-	v, n := protowire.ConsumeBytes(r.rest)
-	r.skip(n)
-	return v
-}
 
 // An Admission puts a read for another server under this one's limits. Its end gets the outcome.
 type Admission func(ctx context.Context, table, coprocessor string) (_ context.Context, end func(error) error, _ error)
@@ -107,21 +81,21 @@ func (s *Store) Answer(ctx context.Context, request []byte, admit Admission, w i
 }
 
 func (s *Store) answer(ctx context.Context, request []byte, admit Admission, reply *bufio.Writer) (err error) {
-	r := callReader{rest: request}
-	if version := r.number(); version != callVersion {
+	r := field.Reader{Rest: request}
+	if version := r.Uvarint(); version != callVersion {
 		return fmt.Errorf("a call from another server has version %d, and this one knows %d", version, callVersion)
 	}
-	if string(r.bytes()) != s.catalog.Load().ID {
+	if string(r.Sized()) != s.catalog.Load().ID {
 		return errorOf(errMoved, "a server of another cluster has its owner's address")
 	}
-	name, tableName, id := string(r.bytes()), string(r.bytes()), r.number()
+	name, tableName, id := string(r.Sized()), string(r.Sized()), r.Uvarint()
 	var spans []rowkey.Span
-	for n := r.number(); n > 0 && !r.failed; n-- {
-		spans = append(spans, rowkey.Span{First: rowkey.Salt(r.number()), Last: rowkey.Salt(r.number())})
+	for n := r.Uvarint(); n > 0 && !r.Failed; n-- {
+		spans = append(spans, rowkey.Span{First: rowkey.Salt(r.Uvarint()), Last: rowkey.Salt(r.Uvarint())})
 	}
 	t, err := s.Table(tableName)
 	switch {
-	case r.failed:
+	case r.Failed:
 		return errMalformedCall
 	case procedures[name] == nil:
 		return fmt.Errorf("this server's version lacks the coprocessor %.64q", name)
@@ -135,7 +109,7 @@ func (s *Store) answer(ctx context.Context, request []byte, admit Admission, rep
 		}
 		defer func() { err = end(err) }()
 	}
-	return procedures[name](ctx, t.share(spans), r.rest, reply)
+	return procedures[name](ctx, t.share(spans), r.Rest, reply)
 }
 
 // A farError is an error that has come from another server. It is each of the
@@ -240,21 +214,13 @@ func final(err error, answered bool) error {
 	return err
 }
 
-// A gobFrames writes answers as frames. They share one description of their type.
-type gobFrames struct {
-	reply   *bufio.Writer
-	encoded bytes.Buffer
-	encoder *gob.Encoder
-}
-
-func (f *gobFrames) write(answer any) error {
-	if f.encoded.Reset(); f.encoder == nil {
-		f.encoder = gob.NewEncoder(&f.encoded)
+// readSized reads a length of four bytes, and then that many. It allocates only as they arrive.
+func readSized(r io.Reader) ([]byte, error) {
+	var length uint32
+	if err := binary.Read(r, binary.LittleEndian, &length); err != nil {
+		return nil, err
 	}
-	f.encoded.WriteByte(answerFrame)
-	if err := f.encoder.Encode(answer); err != nil {
-		return err
-	}
-	_, err := f.encoded.WriteTo(f.reply)
-	return err
+	contents := bytes.NewBuffer(make([]byte, 0, min(length, 64<<10)+bytes.MinRead))
+	_, err := io.CopyN(contents, r, int64(length))
+	return contents.Bytes(), err
 }

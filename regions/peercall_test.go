@@ -11,6 +11,7 @@ import (
 
 	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb"
+	"github.com/halitedb/halite/tsdb/field"
 	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/memstore"
 	"github.com/halitedb/halite/tsdb/sample"
@@ -48,7 +49,7 @@ func FuzzAnswer(f *testing.F) {
 	w := writeScratch{batch: &batch, places: []place{{salt: set.Salt()}}, sets: set, setEnds: []int32{int32(len(set))}}
 	p := parcel{entries: []awayEntry{{Entry: memstore.Entry{ID: tsdb.UnknownID, To: 2}}}}
 	prefix := len(table.store.appendCallPrefix(nil)) // which differs from store to store
-	f.Add(p.appendQuestion(table.appendCall(nil, writeProcedure, nil), &w, true)[prefix:])
+	f.Add(field.AppendSized(table.appendCall(nil, writeProcedure, nil), p.appendTo(nil, &w, true))[prefix:])
 	f.Add(table.appendCall(nil, "delete", rowkey.Divide(2))[prefix:])
 
 	admit := func(ctx context.Context, _, _ string) (context.Context, func(error) error, error) {

@@ -2,7 +2,6 @@ package regions
 
 import (
 	"context"
-	"sync"
 
 	"github.com/prometheus/prometheus/model/labels"
 
@@ -30,24 +29,6 @@ type tenure struct{ _ byte }
 // lasts reports whether the tenure is the current one.
 func (since *tenure) lasts(t *Table) bool {
 	return since == nil || since == Local[tenure](Share{table: t})
-}
-
-// A readExtent notes how far in time a Share has been read.
-type readExtent struct {
-	mu     sync.Mutex
-	any    bool
-	newest int64
-}
-
-func (e *readExtent) include(r sample.Range) {
-	if e == nil {
-		return
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if !e.any || r.Max > e.newest {
-		e.any, e.newest = true, r.Max
-	}
 }
 
 // Table returns the table that s is a part of.
@@ -88,7 +69,6 @@ func (s Share) withRegions(try func([]*tsdb.Region) error) error {
 // caller closes each selection.
 func (s Share) Select(ctx context.Context, req tsdb.Request) ([]*tsdb.Selection, error) {
 	s.table.store.throttle.noteRequest()
-	s.read.include(req.Range)
 	policy := s.table.policy()
 	var selections []*tsdb.Selection
 	err := s.withRegions(func(regions []*tsdb.Region) error {
@@ -108,6 +88,7 @@ func (s Share) Select(ctx context.Context, req tsdb.Request) ([]*tsdb.Selection,
 		}
 		return nil
 	})
+	s.read.include(req.Range, selections)
 	s.noteRead(req, selections)
 	return selections, err
 }
@@ -115,7 +96,7 @@ func (s Share) Select(ctx context.Context, req tsdb.Request) ([]*tsdb.Selection,
 // Present returns, for each region, the series that match any of the matcher sets
 // (or all, if there is none) and have samples in the hours that a range touches.
 func (s Share) Present(ctx context.Context, matcherSets [][]*labels.Matcher, within sample.Range) ([]tsdb.SeriesSet, error) {
-	s.read.include(sample.AllTime()) // it sees whole hours
+	s.read.includeAll() // it sees whole hours
 	policy := s.table.policy()
 	var sets []tsdb.SeriesSet
 	err := s.withRegions(func(regions []*tsdb.Region) (err error) {

@@ -31,6 +31,7 @@ type Table struct {
 	cache     seriesCache
 	changes   changes
 	unsynced  unsynced
+	convoys   convoys
 	elsewhere elsewhere
 	horizon   atomic.Int64 // the latest of any policy so far
 	locals    sync.Map     // see Local
