@@ -81,12 +81,11 @@ func Join(ctx context.Context, store *regions.Store, recorder *activity.Recorder
 	n.etcdWarnings.Interval = 10 * time.Second
 	n.self.Server = master.Server{Address: opts.Address, Mode: master.Active}
 	n.routes.Store(newRoutes(new(registry.View), catalog, ""))
-	n.metrics = newMetrics(n)
+	n.metrics, n.relay = newMetrics(n), relay.New(n, opts.Dial...)
 	first, err := n.enrol(ctx, registry.IsRefusal)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("joining the cluster in etcd: %w", err), reg.Close())
 	}
-	n.relay = relay.New(n, opts.Dial...)
 	store.SetPeers(n.relay)
 
 	ctx, n.stop = context.WithCancel(context.WithoutCancel(ctx))

@@ -39,6 +39,13 @@ func (n *Node) publish(view *registry.View, self master.ServerID) {
 	catalog, _ := n.store.Catalog()
 	n.routes.Store(newRoutes(cmp.Or(view, old.view), catalog, cmp.Or(self, old.self)))
 	close(old.stale)
+	if view != nil {
+		live := map[string]bool{}
+		for _, s := range view.Servers {
+			live[s.Address] = true
+		}
+		n.relay.Retain(live)
+	}
 }
 
 // await tries a condition on each version of the routes, until it holds or fails.

@@ -2,6 +2,7 @@ package relay
 
 import (
 	"errors"
+	"maps"
 	"sync"
 	"time"
 
@@ -51,6 +52,19 @@ func (r *Relay) Close() (err error) {
 	}
 	r.conns = nil
 	return err
+}
+
+// Retain closes the connections to all other addresses than these. A dead one would be dialled for ever.
+func (r *Relay) Retain(live map[string]bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for address, conn := range r.conns {
+		if !live[address] {
+			_ = conn.Close() // it fails only if it is closed already
+			delete(r.conns, address)
+		}
+	}
+	maps.DeleteFunc(r.idle, func(address string, _ []*line) bool { return !live[address] })
 }
 
 // Connect returns the connection to a server, which all calls share.

@@ -17,7 +17,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/halitedb/halite/cluster/relay"
 	"github.com/halitedb/halite/cluster/relay/relaytest"
 	"github.com/halitedb/halite/query/engine"
 	"github.com/halitedb/halite/regions"
@@ -254,3 +258,19 @@ func TestCallsOfEverySizeFollowEachOther(t *testing.T) {
 var mirror = regions.NewCoprocessor("mirror", func(_ context.Context, _ regions.Share, question *string, emit func(string) error) error {
 	return emit(*question)
 })
+
+func TestAnAddressThatHasLeftIsForgotten(t *testing.T) {
+	servers := relaytest.New(t, 2).Servers
+	r := relay.New(nil, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	defer func() { require.NoError(t, r.Close()) }()
+	connect := func(s *relaytest.Server) *grpc.ClientConn {
+		conn, err := r.Connect(s.Address)
+		require.NoError(t, err)
+		return conn
+	}
+	kept, left := connect(servers[0]), connect(servers[1])
+	r.Retain(map[string]bool{servers[0].Address: true})
+	require.Equal(t, connectivity.Shutdown, left.GetState())
+	require.Same(t, kept, connect(servers[0]))
+	require.NotSame(t, left, connect(servers[1]), "it may come back")
+}
