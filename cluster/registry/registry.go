@@ -94,9 +94,11 @@ const (
 
 func (r *Registry) serverKey(id master.ServerID) string { return r.prefix + serversDir + string(id) }
 
-// rangeKey sorts as master.Range does. A range shares its key with its lower half.
-func (r *Registry) rangeKey(at master.Range) string {
-	return fmt.Sprintf("%s%s%020d/%04x", r.prefix, rangesDir, at.Table, uint16(at.Span.First))
+func (r *Registry) rangeKey(at master.Range) string { return r.prefix + rangesDir + rangeName(at) }
+
+// rangeName sorts as master.Range does. A range shares its name with its lower half.
+func rangeName(at master.Range) string {
+	return fmt.Sprintf("%020d/%04x", at.Table, uint16(at.Span.First))
 }
 
 func put[T master.Server | master.Assignment](key string, value T, opts ...clientv3.OpOption) clientv3.Op {

@@ -120,8 +120,15 @@ func (v *View) noteServer(id master.ServerID, e *clientv3.Event) error {
 		return nil
 	}
 	v.Servers[i] = master.Server{}
-	return json.Unmarshal(e.Kv.Value, &v.Servers[i])
+	err := json.Unmarshal(e.Kv.Value, &v.Servers[i])
+	if err == nil && v.Servers[i].ID != id {
+		return errMisplaced
+	}
+	return err
 }
+
+// errMisplaced refuses a value that no later event of its key would find again.
+var errMisplaced = errors.New("its value does not fit its name")
 
 func (v *View) noteAssignment(name string, e *clientv3.Event) error {
 	var key master.Range
@@ -139,5 +146,9 @@ func (v *View) noteAssignment(name string, e *clientv3.Event) error {
 		return nil
 	}
 	v.Assignments[i] = master.Assignment{Revision: e.Kv.ModRevision}
-	return json.Unmarshal(e.Kv.Value, &v.Assignments[i])
+	err := json.Unmarshal(e.Kv.Value, &v.Assignments[i])
+	if at := v.Assignments[i].Range; err == nil && (rangeName(at) != name || at.Span.Last < at.Span.First) {
+		return errMisplaced
+	}
+	return err
 }
