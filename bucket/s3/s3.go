@@ -99,6 +99,9 @@ func (b *Bucket) failure(ctx context.Context, verb, name string, err error) erro
 	}
 	class := bucket.ErrUnavailable
 	switch response := minio.ToErrorResponse(err); {
+	case response.Code == minio.NoSuchKey && response.XMLName.Local == "":
+		// The client makes that code up for any 404, such as that of a proxy which has lost its store.
+		err = errors.New("the endpoint has answered 404, but not as an S3 server does")
 	case response.Code == minio.NoSuchKey:
 		class = fs.ErrNotExist
 	case response.StatusCode == http.StatusPreconditionFailed:
@@ -209,8 +212,13 @@ func (b *Bucket) put(ctx context.Context, name string, contents []byte, opts min
 	ctx, deadline := newDeadline(ctx, len(contents))
 	defer deadline.end()
 	opts.DisableMultipart = true
-	info, err := b.client.Client.PutObject(ctx, b.name, b.prefix+name, bytes.NewReader(contents), int64(len(contents)), opts)
-	return bucket.Version(info.ETag), b.failure(ctx, "writing", name, err)
+	for try := 1; ; try++ {
+		info, err := b.client.Client.PutObject(ctx, b.name, b.prefix+name, bytes.NewReader(contents), int64(len(contents)), opts)
+		// Amazon asks for a conditional write to be repeated if it has overlapped another, and the client does not.
+		if try == attempts || minio.ToErrorResponse(err).Code != "ConditionalRequestConflict" {
+			return bucket.Version(info.ETag), b.failure(ctx, "writing", name, err)
+		}
+	}
 }
 
 // Delete implements bucket.Bucket.

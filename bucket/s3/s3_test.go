@@ -127,6 +127,27 @@ func TestRefusalsGetTheirClass(t *testing.T) {
 	check(http.StatusForbidden, "AccessDenied", bucket.ErrUnavailable, bucket.ErrUnavailable)
 }
 
+func TestNotFoundOfAProxyIsNoMissingObject(t *testing.T) {
+	b := serve(t, http.NotFound)
+	_, _, err := b.Get(t.Context(), "a")
+	require.ErrorIs(t, err, bucket.ErrUnavailable)
+	_, err = b.PutIf(t.Context(), "a", nil, "old")
+	require.ErrorIs(t, err, bucket.ErrUnavailable)
+}
+
+func TestOverlappingConditionalWriteIsRepeated(t *testing.T) {
+	var overlapped atomic.Bool
+	b := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if !overlapped.Swap(true) {
+			refuse(http.StatusConflict, "ConditionalRequestConflict")(w, r)
+		} else if r.Header.Get("If-None-Match") == "*" {
+			refuse(http.StatusPreconditionFailed, "PreconditionFailed")(w, r)
+		}
+	})
+	_, err := b.PutIf(t.Context(), "a", []byte("contents"), bucket.Absent)
+	require.ErrorIs(t, err, bucket.ErrConflict)
+}
+
 func TestBrokenReplyIsNeitherAShortObjectNorDamage(t *testing.T) {
 	b := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Last-Modified", "Mon, 02 Jan 2006 15:04:05 GMT")
