@@ -21,6 +21,7 @@ const freeMessageBytes = 4 << 10
 // A wireStream is the transport of a gRPC call. RecvMsg would gather and inflate a
 // message before its size could be seen, and gRPC has no hook for that. So calls
 // are read through these methods, which its transport exports but does not promise.
+// TestGRPCStillGivesAMessageInPieces fails if a new version changes them.
 type wireStream interface {
 	ReadMessageHeader(header []byte) error
 	Read(n int) (mem.BufferSlice, error)
