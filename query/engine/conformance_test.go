@@ -14,7 +14,7 @@ import (
 
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/engine"
-	"github.com/halitedb/halite/query/internal/querytest"
+	"github.com/halitedb/halite/query/querytest"
 )
 
 // A census is an engine that counts where its queries are evaluated.

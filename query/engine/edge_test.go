@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/halitedb/halite/query/engine"
-	"github.com/halitedb/halite/query/internal/querytest"
+	"github.com/halitedb/halite/query/querytest"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/engine"
-	"github.com/halitedb/halite/query/internal/querytest"
+	"github.com/halitedb/halite/query/querytest"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/tsdb/sample"
 )

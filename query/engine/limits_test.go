@@ -17,7 +17,7 @@ import (
 
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/engine"
-	"github.com/halitedb/halite/query/internal/querytest"
+	"github.com/halitedb/halite/query/querytest"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/prometheus/tsdb/chunkenc"
 	"github.com/stretchr/testify/require"
 
-	"github.com/halitedb/halite/query/internal/querytest"
+	"github.com/halitedb/halite/query/querytest"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 

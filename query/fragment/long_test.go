@@ -12,8 +12,8 @@ import (
 
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/fragment"
-	"github.com/halitedb/halite/query/internal/querytest"
 	"github.com/halitedb/halite/query/kernel"
+	"github.com/halitedb/halite/query/querytest"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/tsdb"
 	"github.com/halitedb/halite/tsdb/labelset"

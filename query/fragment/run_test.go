@@ -11,8 +11,8 @@ import (
 
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/fragment"
-	"github.com/halitedb/halite/query/internal/querytest"
 	"github.com/halitedb/halite/query/kernel"
+	"github.com/halitedb/halite/query/querytest"
 )
 
 // Results are held against Prometheus in package engine.

@@ -11,14 +11,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/prometheus/prometheus/promql"
 	"github.com/stretchr/testify/require"
 
 	"github.com/halitedb/halite/query/engine"
-	"github.com/halitedb/halite/query/internal/querytest"
-	"github.com/halitedb/halite/query/promapi/promjson"
+	"github.com/halitedb/halite/query/querytest"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/sample"
@@ -107,42 +105,6 @@ func (h *harness) requireAnswer(q querytest.Query, more string, want *promql.Res
 		Stats  struct{ Halite Explanation }
 	}
 	require.NoError(h, json.Unmarshal(a.Data, &data))
-	var text strings.Builder
-	e := promjson.NewEncoder(&text)
-	defer e.Release()
-	e.Value(want.Value)
-	text.Write(e.Rest())
-	if text.String() != string(data.Result) {
-		querytest.RequireSameValue(h, q, h.flatten([]byte(text.String())), h.flatten(data.Result))
-	}
+	querytest.RequireSameJSON(h, q, want.Value, data.Result)
 	return data.Stats.Halite
-}
-
-// flatten parses a matrix, and makes each number of a histogram a float series of its own.
-func (h *harness) flatten(text []byte) (points promql.Vector) {
-	var matrix model.Matrix
-	require.NoError(h, json.Unmarshal(text, &matrix))
-	var previous labels.Labels
-	for i, s := range matrix {
-		b := labels.NewBuilder(labels.EmptyLabels())
-		for name, value := range s.Metric {
-			b.Set(string(name), string(value))
-		}
-		require.True(h, i == 0 || labels.Compare(previous, b.Labels()) < 0, "order of %s", s.Metric)
-		previous = b.Labels()
-		add := func(part string, t model.Time, v float64) {
-			points = append(points, promql.Sample{Metric: b.Set("part", part).Labels(), T: int64(t), F: v})
-		}
-		for _, p := range s.Values {
-			add("", p.Timestamp, float64(p.Value))
-		}
-		for _, p := range s.Histograms {
-			add("count", p.Timestamp, float64(p.Histogram.Count))
-			add("sum", p.Timestamp, float64(p.Histogram.Sum))
-			for _, bucket := range p.Histogram.Buckets {
-				add(fmt.Sprint(bucket.Lower, bucket.Upper), p.Timestamp, float64(bucket.Count))
-			}
-		}
-	}
-	return points
 }
