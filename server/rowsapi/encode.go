@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/prometheus/prometheus/model/value"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/halitedb/halite/client/rowsv1"
 	"github.com/halitedb/halite/query/rows"
@@ -43,9 +44,13 @@ func encodeRows(page rows.Page, compact bool) (_ []*rowsv1.Row, err error) {
 func labelPairs(set labelset.Set) []string {
 	const usualLabels = 10
 	pairs, text := make([]string, 0, 2*usualLabels), string(set)
-	within := func(part []byte) string { return text[cap(set)-cap(part):][:len(part)] }
+	next := func(length int) (part string) {
+		from := protowire.SizeVarint(uint64(length))
+		part, text = text[from:][:length], text[from+length:]
+		return part
+	}
 	for name, value := range set.All() {
-		pairs = append(pairs, within(name), within(value))
+		pairs = append(pairs, next(len(name)), next(len(value)))
 	}
 	return pairs
 }
