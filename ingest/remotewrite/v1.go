@@ -114,32 +114,10 @@ func (d *decoder) readLabelsV1(b []byte) error {
 		case len(d.labels) == labelset.MaxLabels:
 			return errTooManyLabels
 		default:
-			l, err := parseLabel(f.Bytes)
-			d.labels = append(d.labels, l)
+			name, value, err := wire.Pair(f.Bytes)
+			d.labels = append(d.labels, labelset.Label{Name: name, Value: value})
 			f.Check(err)
 		}
 	}
 	return f.Err
-}
-
-func parseLabel(b []byte) (l labelset.Label, _ error) {
-	const name, value = 1<<3 | wire.Delimited, 2<<3 | wire.Delimited
-	// The usual form: a short name, then a short value.
-	if len(b) >= 4 && len(b) < 0x80 && uint64(b[0]) == name {
-		if n := 2 + int(b[1]); n+2 <= len(b) && uint64(b[n]) == value && n+2+int(b[n+1]) == len(b) {
-			return labelset.Label{Name: b[2:n], Value: b[n+2:]}, nil
-		}
-	}
-	f := wire.Fields{Rest: b}
-	for f.Next() {
-		switch f.Tag {
-		case name:
-			l.Name = f.Bytes
-		case value:
-			l.Value = f.Bytes
-		default:
-			f.Skip(2)
-		}
-	}
-	return l, f.Err
 }

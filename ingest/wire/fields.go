@@ -122,6 +122,29 @@ func CutShortField(b []byte, tag uint64) (value, rest []byte) {
 	return b[2 : 2+b[1]], b[2+b[1]:]
 }
 
+// Pair reads a message of two strings, such as a label or an entry of a map.
+func Pair(b []byte) (name, value []byte, _ error) {
+	const nameTag, valueTag = 1<<3 | Delimited, 2<<3 | Delimited
+	// The usual form: a short name, then a short value.
+	if len(b) >= 4 && len(b) < 0x80 && uint64(b[0]) == nameTag {
+		if n := 2 + int(b[1]); n+2 <= len(b) && uint64(b[n]) == valueTag && n+2+int(b[n+1]) == len(b) {
+			return b[2:n], b[n+2:], nil
+		}
+	}
+	f := Fields{Rest: b}
+	for f.Next() {
+		switch f.Tag {
+		case nameTag:
+			name = f.Bytes
+		case valueTag:
+			value = f.Bytes
+		default:
+			f.Skip(2)
+		}
+	}
+	return name, value, f.Err
+}
+
 // ShortVarints is the number of values that fit a varint of two bytes.
 const ShortVarints = 1 << 14
 

@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math"
@@ -37,33 +38,35 @@ const ownNotesPrefix = "__"
 
 var notOwnNotes = labels.MustNewMatcher(labels.MatchNotRegexp, model.MetricNameLabel, ownNotesPrefix+".*")
 
-// ParseSeries returns the series that a request names.
-func ParseSeries(named map[string]string, wire rowsv1.Family) (labelset.Set, sample.Family, error) {
+// AppendSeries appends the series that a request names to dst. It sorts the labels in place.
+func AppendSeries(dst []byte, list []labelset.Label, wire rowsv1.Family) (labelset.Set, sample.Family, error) {
 	family, err := parseFamily(wire)
 	if err != nil {
-		return nil, 0, err
+		return dst, 0, err
 	}
-	if family == sample.Notes && strings.HasPrefix(named[model.MetricNameLabel], ownNotesPrefix) {
-		return nil, 0, invalidf("notes whose metric starts with %s are Halite's own", ownNotesPrefix)
+	isOwnMetric := func(l labelset.Label) bool {
+		return string(l.Name) == model.MetricNameLabel && bytes.HasPrefix(l.Value, []byte(ownNotesPrefix))
 	}
-	size := 0
-	for name, value := range named {
-		size += len(name) + len(value)
+	if family == sample.Notes && slices.ContainsFunc(list, isOwnMetric) {
+		return dst, 0, invalidf("notes whose metric starts with %s are Halite's own", ownNotesPrefix)
 	}
-	list, text := make([]labelset.Label, 0, len(named)), make([]byte, 0, size)
-	for name, value := range named {
-		from := len(text)
-		text = append(append(text, name...), value...)
-		list = append(list, labelset.Label{Name: text[from:][:len(name)], Value: text[from+len(name):]})
-	}
-	set, err := labelset.Append(make([]byte, 0, size+2*len(list)), list)
+	set, err := labelset.Append(dst, list)
 	switch {
 	case err != nil:
-		return nil, 0, invalid(err)
-	case len(set) == 0:
-		return nil, 0, invalidf(`the series has no labels: give them all, with its metric as "__name__"`)
+		return dst, 0, invalid(err)
+	case len(set) == len(dst):
+		return dst, 0, invalidf(`the series has no labels: give them all, with its metric as "__name__"`)
 	}
 	return set, family, nil
+}
+
+// LabelList returns the labels of a message as a list.
+func LabelList(named map[string]string) []labelset.Label {
+	list := make([]labelset.Label, 0, len(named))
+	for name, value := range named {
+		list = append(list, labelset.Label{Name: []byte(name), Value: []byte(value)})
+	}
+	return list
 }
 
 func parseFamily(f rowsv1.Family) (sample.Family, error) {

@@ -39,7 +39,7 @@ var getSeries = regions.NewCoprocessor("rows.get", getFromShare)
 func (r Reader) Get(ctx context.Context, req *rowsv1.GetRequest) (rows []Row, forwarded bool, err error) {
 	q := &getQuestion{Metric: rowkey.MetricOf(req.Labels[model.MetricNameLabel]), Versions: parseVersions(req.Versions)}
 	q.Request.Latest, q.Request.Versions = !req.All, q.Versions > 1
-	set, family, err := ParseSeries(req.Labels, req.Family)
+	set, family, err := AppendSeries(nil, LabelList(req.Labels), req.Family)
 	if err != nil {
 		return nil, false, err
 	}

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/halitedb/halite/client/rowsv1"
+	"github.com/halitedb/halite/query/rows"
 	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/sample"
 )
@@ -101,7 +102,7 @@ func decodeCell(c *rowsv1.Cells, i int, family rowsv1.Family) (s sample.Sample, 
 		s, err = decodeHistogram(s.Time, s.Value, c.Histograms[i], kind)
 	case rowsv1.Kind_EXEMPLAR:
 		if s.Kind = sample.Bytes; len(c.Exemplars) > 0 {
-			s.Blob, err = decodeExemplar(c.Exemplars[i])
+			s.Blob, err = labelset.Append(nil, rows.LabelList(c.Exemplars[i].GetLabels()))
 		}
 	case rowsv1.Kind_NOTE:
 		if len(c.Texts) == 0 {
@@ -119,12 +120,4 @@ func decodeCell(c *rowsv1.Cells, i int, family rowsv1.Family) (s sample.Sample, 
 		s.Start = c.Starts[i]
 	}
 	return s, err
-}
-
-func decodeExemplar(e *rowsv1.Exemplar) ([]byte, error) {
-	var list []labelset.Label
-	for name, value := range e.GetLabels() {
-		list = append(list, labelset.Label{Name: []byte(name), Value: []byte(value)})
-	}
-	return labelset.Append(nil, list)
 }

@@ -64,6 +64,10 @@ func (r *receiver) receive(ctx context.Context, decode func(any) error, into any
 			return grpcError(err)
 		}
 	}
+	if put, ok := into.(*rowsv1.PutRequest); ok { // which is read in place
+		put.ProtoReflect().SetUnknown(message)
+		return nil
+	}
 	if err := proto.Unmarshal(message, into.(proto.Message)); err != nil {
 		return grpcError(invalidf("the request: %w", err))
 	}
@@ -100,7 +104,7 @@ func (s *service) call(ctx context.Context) (call, error) {
 	return s.api.call(table, client), err
 }
 
-func unary[Req, Reply any](ctx context.Context, s *service, req *Req, answer func(call, context.Context, *Req) (*Reply, error)) (*Reply, error) {
+func unary[Req, Reply any](ctx context.Context, s *service, req Req, answer func(call, context.Context, Req) (*Reply, error)) (*Reply, error) {
 	c, err := s.call(ctx)
 	if err != nil {
 		return nil, err
@@ -113,7 +117,7 @@ func unary[Req, Reply any](ctx context.Context, s *service, req *Req, answer fun
 }
 
 func (s *service) Put(ctx context.Context, req *rowsv1.PutRequest) (*rowsv1.PutResponse, error) {
-	return unary(ctx, s, req, call.put)
+	return unary(ctx, s, []byte(req.ProtoReflect().GetUnknown()), call.put)
 }
 
 func (s *service) Get(ctx context.Context, req *rowsv1.GetRequest) (*rowsv1.GetResponse, error) {

@@ -104,7 +104,11 @@ func putData(put *rowsv1.PutResponse) object {
 }
 
 func servePut(ctx context.Context, c call, req *rowsv1.PutRequest, w http.ResponseWriter) error {
-	put, err := c.put(ctx, req)
+	encoded, err := proto.Marshal(req)
+	if err != nil {
+		return err
+	}
+	put, err := c.put(ctx, encoded)
 	if err == nil {
 		reply.Data(w, putData(put))
 	}

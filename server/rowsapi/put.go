@@ -12,9 +12,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/halitedb/halite/client/rowsv1"
+	"github.com/halitedb/halite/ingest/wire"
 	"github.com/halitedb/halite/query/rows"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/rowkey"
+	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
@@ -27,6 +29,8 @@ const (
 // A putter is the memory of one Put.
 type putter struct {
 	batch   regions.Batch
+	series  wireSeries
+	sets    []byte // of all entries of the batch
 	samples []sample.Sample
 	salts   []rowkey.Salt // of each entry of the batch
 	places  []uint32      // of each entry, in the request
@@ -36,11 +40,12 @@ type putter struct {
 var putters = sync.Pool{New: func() any { return new(putter) }}
 
 // put makes each series one entry of a batch, which its region logs and applies at once.
-func (c call) put(ctx context.Context, req *rowsv1.PutRequest) (*rowsv1.PutResponse, error) {
+// It takes an encoded PutRequest, as decoding the labels into maps would cost ten times the write.
+func (c call) put(ctx context.Context, request []byte) (*rowsv1.PutResponse, error) {
 	p := putters.Get().(*putter)
 	defer putters.Put(p)
 	p.batch.Reset()
-	p.salts, p.places, p.limited = p.salts[:0], p.places[:0], p.limited[:0]
+	p.sets, p.salts, p.places, p.limited = p.sets[:0], p.salts[:0], p.places[:0], p.limited[:0]
 	p.batch.OnRefused = func(entry int) { p.limited = append(p.limited, entry) }
 
 	reply, check, refused := new(rowsv1.PutResponse), c.Table.SeriesCheck(), 0
@@ -49,15 +54,27 @@ func (c call) put(ctx context.Context, req *rowsv1.PutRequest) (*rowsv1.PutRespo
 			reply.Refusals = append(reply.Refusals, &rowsv1.PutResponse_Refusal{Series: place, Reason: err.Error()})
 		}
 	}
-	for i, series := range req.Series {
-		switch err := p.add(series, check); {
+	f, count := wire.Fields{Rest: request}, uint32(0)
+	for f.Next() {
+		if f.Tag != putSeriesTag {
+			f.Skip(1)
+			continue
+		}
+		if f.Check(p.series.read(f.Bytes)); f.Err != nil {
+			break
+		}
+		switch err := p.add(check); {
 		case err == nil:
-			p.places = append(p.places, uint32(i))
+			p.places = append(p.places, count)
 		case errors.Is(err, regions.ErrUnavailable):
 			return nil, err
 		default:
-			refuse(uint32(i), err)
+			refuse(count, err)
 		}
+		count++
+	}
+	if f.Err != nil {
+		return nil, invalidf("the request: %w", f.Err)
 	}
 	written, err := c.sink.Write(ctx, c.Table, &p.batch)
 	if err != nil {
@@ -80,7 +97,7 @@ func (c call) put(ctx context.Context, req *rowsv1.PutRequest) (*rowsv1.PutRespo
 	message := fmt.Sprintf("%d cells were refused, and %d stored: %v", written.Refused, reply.Written, written.Cause)
 	if refused > 0 {
 		first := reply.Refusals[0]
-		message = fmt.Sprintf("%d of %d series were refused, and %d cells stored; series %d: %s", refused, len(req.Series), reply.Written, first.Series, first.Reason)
+		message = fmt.Sprintf("%d of %d series were refused, and %d cells stored; series %d: %s", refused, count, reply.Written, first.Series, first.Reason)
 	}
 	return nil, &putError{message, reply}
 }
@@ -108,17 +125,24 @@ func (e *putError) GRPCStatus() *status.Status {
 	return refusal
 }
 
-func (p *putter) add(series *rowsv1.Series, check *regions.SeriesCheck) error {
-	set, family, err := rows.ParseSeries(series.GetLabels(), series.GetFamily())
+// add puts the series that was last read into the batch.
+func (p *putter) add(check *regions.SeriesCheck) error {
+	s := &p.series
+	if len(s.labels) > labelset.MaxLabels {
+		return fmt.Errorf("the labels are over the limit of %d", labelset.MaxLabels)
+	}
+	sets, family, err := rows.AppendSeries(p.sets, s.labels, s.family)
 	if err != nil {
 		return err
 	}
-	if p.samples, err = decodeCells(p.samples[:0], series.GetCells(), series.GetFamily()); err != nil {
+	set := sets[len(p.sets):]
+	if p.samples, err = decodeCells(p.samples[:0], &s.cells, s.family); err != nil {
 		return err
 	}
-	if err := check.Refusal(family, set, series.GetCells().GetTimes()); err != nil {
+	if err := check.Refusal(family, set, s.cells.Times); err != nil {
 		return err
 	}
+	p.sets = sets
 	p.batch.Add(family, set, p.samples...)
 	p.salts = append(p.salts, set.Salt())
 	return nil
