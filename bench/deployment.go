@@ -63,7 +63,7 @@ func (d deployment) send(requests []request) {
 	for range min(connections, len(requests)) {
 		senders.Go(func() {
 			for i := int(taken.Add(1)) - 1; i < len(requests); i = int(taken.Add(1)) - 1 {
-				must(requests[i](d.servers[i%len(d.servers)]))
+				must(retrying(func() error { return requests[i](d.servers[i%len(d.servers)]) }))
 			}
 		})
 	}

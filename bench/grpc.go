@@ -89,7 +89,7 @@ func callPut(message []byte, cells int) request {
 }
 
 func appendMessage(dst []byte, m proto.Message) []byte {
-	dst, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(dst, m)
+	dst, err := proto.MarshalOptions{}.MarshalAppend(dst, m) // labels come in any order, as from the Go client
 	must(err)
 	return dst
 }

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 )
 
 var client = &http.Client{
@@ -75,7 +78,9 @@ func statusOf(err error) int {
 // retrying waits out back-pressure for a minute, as a real sender would.
 func retrying(send func() error) error {
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(30 * time.Millisecond) {
-		if err := send(); statusOf(err) != http.StatusServiceUnavailable || time.Now().After(deadline) {
+		err := send()
+		isPushedBack := statusOf(err) == http.StatusServiceUnavailable || status.Code(err) == codes.Unavailable
+		if !isPushedBack || time.Now().After(deadline) {
 			return err
 		}
 	}

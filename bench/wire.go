@@ -148,7 +148,7 @@ func (r *round) send(s *server) (took []time.Duration) {
 // requests returns the round's bodies for a deployment.
 func (r *round) requests(writeType string) (all []request) {
 	for _, body := range slices.Concat(r.bodies[:]...) {
-		all = append(all, func(s *server) error { return retrying(func() error { return writeAs(s, writeType, body) }) })
+		all = append(all, func(s *server) error { return writeAs(s, writeType, body) })
 	}
 	return all
 }
