@@ -121,8 +121,10 @@ func (l *bucketLock) keep() {
 			return
 		case <-time.After(lockRenewal):
 		}
-		if err := l.renew(l.lasts); err == nil {
+		if err := l.renew(l.lasts); err == nil && time.Since(renewed) < lockLapse {
 			renewed = time.Now()
+		} else if err == nil { // another may have come and gone: MinIO lets If-Match pass on a deleted object
+			l.end(fmt.Errorf("the lock on %s has lapsed", l.bucket))
 		} else if errors.Is(err, bucket.ErrConflict) || time.Since(renewed) > lockLapse/2 {
 			l.end(fmt.Errorf("the lock on %s is lost: %w", l.bucket, err))
 		}
