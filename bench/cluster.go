@@ -35,14 +35,19 @@ func runCluster(o options) {
 	fmt.Printf("%-8s %14s %14s %22s %12s %18s\n", "servers", "CPU ns/series", "CPU ns/sample", "etcd and S3 ns/sample", "M samples/s", "uploads/s, busiest")
 	cpu := map[int]float64{}
 	var c *cluster
+	var queryTimes string
 	for _, n := range []int{1, 6, 3} {
 		c.discard()
 		c = newCluster(o, services, n)
 		cpu[n] = c.measureIngest(rounds, series)
 		requireStored(c.any(), end+clusterInterval, clusterInterval, o.scrapes, len(fleet))
+		if n < 6 {
+			queryTimes += c.measureQueryTimes(fleet, end, 5*o.rate)
+		}
 	}
 	result("cluster_cpu_3_over_1", cpu[3]/cpu[1])
 	result("cluster_cpu_6_over_3", cpu[6]/cpu[3])
+	fmt.Printf("%-8s %10s %10s  query of the present, under %d writes a second\n%s", "servers", "median ms", "p90 ms", 5*o.rate, queryTimes)
 	c.measureQueryBytes(end)
 
 	var writes, reads journal
@@ -118,6 +123,28 @@ func (c *cluster) measureIngest(rounds []*round, series int) float64 {
 	fmt.Printf("%-8d %14.0f %14.0f %22.0f %12.2f %18.1f\n", len(c.live), create, own, services, samples/took/1e6, busiest)
 	result(fmt.Sprint("wal_uploads_per_s_", len(c.live)), busiest)
 	return own
+}
+
+// measureQueryTimes returns the rows of a table. The queries reach past the newest write, so they may have to wait for the WAL.
+func (c *cluster) measureQueryTimes(fleet []*target, end int64, writesPerSecond int) (rows string) {
+	var writes journal
+	defer c.paceWrites(&writes, fleet, end, writesPerSecond)()
+	for _, expr := range []string{
+		`node_load1{host="host-0001"}`,
+		`sum by (mode) (rate(node_cpu_seconds_total[5m]))`,
+		`node_load1 / node_load5 + node_load15`,
+		`count({job="node"})`,
+	} {
+		form := url.Values{"query": {expr}, "time": {seconds(end + 4*60_000)}}
+		var reads journal
+		took := timed(func() {
+			defer reads.pace(25, func() func() error { return func() error { return fetch(c.any(), "/api/v1/query", form) } })()
+			time.Sleep(1500 * time.Millisecond)
+		})
+		must(errors.Join(reads.failures...))
+		rows += fmt.Sprintf("%-8d %10.2f %10.2f  %s\n", len(c.live), percentileMs(reads.during(took), 50), percentileMs(reads.during(took), 90), expr)
+	}
+	return rows
 }
 
 var writtenBytes = regexp.MustCompile(`wchar: (\d+)`)
