@@ -25,12 +25,11 @@ func (s *Store) chores() []chore {
 	if s.tenancy == nil {
 		return chores
 	}
-	grace := s.opts.GarbageGrace
-	chores = append(chores, chore{"fence check", fenceCheckInterval, nil, s.checkFence}, chore{"snapshot renewal", grace / 20, nil, s.renewPins})
+	chores = append(chores, chore{"fence check", fenceCheckInterval, nil, s.checkFence}, chore{"snapshot renewal", GarbageGrace / 20, nil, s.renewPins})
 	if s.opts.Member {
 		return append(chores, chore{"catalog refresh", 2 * time.Second, nil, s.RefreshCatalog})
 	}
-	return append(chores, chore{"garbage collection", grace / 10, nil, s.CollectGarbage})
+	return append(chores, chore{"garbage collection", GarbageGrace / 10, nil, s.CollectGarbage})
 }
 
 // repeat does a chore until Close.

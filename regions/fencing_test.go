@@ -334,7 +334,7 @@ func TestCollectorThatReturnsBeginsTheGraceAgain(t *testing.T) {
 	})
 	owner.flush()
 	require.NoError(t, collector.Rejoin())
-	f.now.Add(2 * regions.DefaultGarbageGrace.Milliseconds())
+	f.now.Add(2 * regions.GarbageGrace.Milliseconds())
 	owner.write(spread(2))
 	owner.compact()
 

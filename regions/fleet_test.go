@@ -103,7 +103,7 @@ func (f *fleet) objects(prefix string) (names []string) {
 // collect has a member delete all that is garbage now.
 func (f *fleet) collect(m *member) {
 	require.NoError(f.t, m.CollectGarbage(f.t.Context()))
-	f.now.Add(regions.DefaultGarbageGrace.Milliseconds())
+	f.now.Add(regions.GarbageGrace.Milliseconds())
 	require.NoError(f.t, m.CollectGarbage(f.t.Context()))
 }
 

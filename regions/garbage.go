@@ -14,6 +14,10 @@ import (
 	"github.com/halitedb/halite/tsdb/wal"
 )
 
+// GarbageGrace is how long an unused object stays in a bucket. Uploads and queries
+// must take less than half of it.
+const GarbageGrace = time.Hour
+
 // garbage is what a collector remembers between its passes.
 type garbage struct {
 	mu sync.Mutex
@@ -39,7 +43,7 @@ type collection struct {
 }
 
 // CollectGarbage deletes from the bucket the runs and logs that no record or
-// snapshot has named in any of this store's calls for Options.GarbageGrace. That
+// snapshot has named in any of this store's calls for GarbageGrace. That
 // outlasts a run's way from upload to commit, and any query that still reads it.
 // Records and seals stay forever. Any number of servers may collect at once.
 //
@@ -89,7 +93,7 @@ func (c *collection) noteUnused(o bucket.Object) bool {
 		since = c.opts.Now()
 	}
 	c.unusedSince[key] = since
-	if !seen || c.now.Sub(since) < c.opts.GarbageGrace {
+	if !seen || c.now.Sub(since) < GarbageGrace {
 		return false
 	}
 	c.doomed = append(c.doomed, o.Name)

@@ -96,7 +96,7 @@ func (s *Store) openCache() (err error) {
 	if err := files.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	remote := run.Remote{Bucket: s.opts.Bucket, CacheSize: s.opts.CacheSize, UploadTimeout: DefaultGarbageGrace / 2}
+	remote := run.Remote{Bucket: s.opts.Bucket, CacheSize: s.opts.CacheSize, UploadTimeout: GarbageGrace / 2}
 	if usage, err := files.GetDiskUsage(dir); err == nil {
 		remote.CacheSize = min(remote.CacheSize, int64(usage.AvailBytes/2)) // new runs pass through the disk too
 	}

@@ -23,7 +23,6 @@ const (
 	DefaultSplitRate           = 1_000_000
 	DefaultCompactionRate      = 16 << 20
 	DefaultCacheSize           = 10 << 30
-	DefaultGarbageGrace        = time.Hour
 
 	defaultMemory         = 1 << 30
 	defaultBlockCacheSize = 64 << 20
@@ -45,9 +44,6 @@ type Options struct {
 	Member bool
 	// UploadInterval is that of wal.Options.
 	UploadInterval time.Duration
-	// GarbageGrace is how long an unused object stays in the Bucket. Below the default
-	// it is safe only while uploads and queries take less than half of it.
-	GarbageGrace time.Duration
 
 	// Memory is the budget for indexes, series caches and MemStores.
 	Memory int64
@@ -96,13 +92,12 @@ func (o Options) complete() (Options, error) {
 	o.SplitSize = cmp.Or(o.SplitSize, DefaultSplitSize)
 	o.SplitRate = cmp.Or(o.SplitRate, DefaultSplitRate)
 	o.CacheSize = cmp.Or(o.CacheSize, DefaultCacheSize)
-	o.GarbageGrace = cmp.Or(o.GarbageGrace, DefaultGarbageGrace)
 
 	switch {
 	case o.Member && o.Bucket == nil:
 		return o, errorOf(ErrInvalid, "a member of a cluster needs a bucket")
 	case min(o.Memory, o.BlockCacheSize, o.CacheSize, o.RetentionSize, o.CompactionRate, o.SplitSize, o.SplitRate) < 0,
-		min(o.FlushAge, o.MajorInterval, o.GarbageGrace) < 0:
+		min(o.FlushAge, o.MajorInterval) < 0:
 		return o, errorOf(ErrInvalid, "sizes, rates and durations cannot be negative")
 	case o.CompactionThreshold < 2:
 		return o, errorOf(ErrInvalid, "the compaction threshold is %d, under the minimum of 2", o.CompactionThreshold)
