@@ -5,11 +5,12 @@ import (
 	"context"
 	"math"
 	"slices"
-	"sync"
 
+	"github.com/halitedb/halite/tsdb/codec"
 	"github.com/halitedb/halite/tsdb/memstore"
 	"github.com/halitedb/halite/tsdb/run"
 	"github.com/halitedb/halite/tsdb/sample"
+	"github.com/halitedb/halite/tsdb/spare"
 	"github.com/halitedb/halite/tsdb/tile"
 )
 
@@ -37,6 +38,7 @@ type scanner struct {
 	shape     tile.Shape
 	timeline  timeline
 	values    sample.Column // without times
+	level     level         // in place of values, while it can be
 	piece     sample.Column
 	history   sample.Column
 	newest    []newestSample // by slot
@@ -56,10 +58,10 @@ type pieceChain struct {
 	ordered         bool // is in scanner.order
 }
 
-var scanners = sync.Pool{New: func() any { return new(scanner) }}
+var scanners spare.Pool[scanner]
 
 func openScanner(src *sources) *scanner {
-	sc := scanners.Get().(*scanner)
+	sc := scanners.Get()
 	sc.sources, sc.stats, sc.checked = *src, ScanStats{}, 0
 	sc.runReader.Open(src.store)
 	return sc
@@ -75,7 +77,7 @@ func (sc *scanner) close() ScanStats {
 	}
 	sc.sources = sources{}
 	const mostPooled = 1 << 19
-	if max(cap(sc.values.Values), cap(sc.piece.Values), cap(sc.history.Values), 64*cap(sc.pages)) <= mostPooled {
+	if max(cap(sc.values.Values), cap(sc.level.copies), cap(sc.piece.Values), cap(sc.history.Values), 64*cap(sc.pages)) <= mostPooled {
 		scanners.Put(sc)
 	}
 	return stats
@@ -236,7 +238,7 @@ func (sc *scanner) concatenate(id uint32, slot int) (bool, error) {
 	s := &sc.series
 	sc.values.Reset()
 	sc.timeline.begin()
-	sc.shape = tile.Shape{Constant: true, Rising: true}
+	sc.shape, sc.level.count = tile.Shape{Constant: true, Rising: true}, 0
 	for n := sc.chains[slot].first; n != 0; n = sc.pieces[n].next {
 		page := sc.pieces[n].page
 		first, end, err := sc.columnsOf(n)
@@ -264,16 +266,22 @@ func (sc *scanner) concatenate(id uint32, slot int) (bool, error) {
 			if !sc.timeline.add(c.Times, false) {
 				return false, nil
 			}
-			if !sc.timesOnly {
+			if sc.timesOnly {
+				continue
+			}
+			if shape := shapeOf(c.Values); !sc.staysLevel(c.Values[0], shape.Constant && c.IsPlain(), c.Len()) {
 				sc.values.AppendValues(&c)
-				sc.joinShape(shapeOf(c.Values), c.Len())
+				sc.joinShape(shape, c.Len())
 			}
 		}
 	}
 	if n := sc.timeline.length; sc.timesOnly {
 		sc.values.Values, sc.shape = slices.Grow(sc.values.Values, n)[:n], tile.Shape{}
 	}
-	if s.Column = sc.values; s.Len() > 0 {
+	if s.Column = sc.values; sc.level.count > 0 {
+		s.Values = sc.level.values()
+	}
+	if s.Len() > 0 {
 		s.Times, s.SameTimes = sc.timeline.end()
 		s.Constant, s.Rising = sc.shape.Constant, sc.shape.Rising
 	}
@@ -301,12 +309,26 @@ func (sc *scanner) concatenateColumn(page *run.Page, column int) (bool, error) {
 	if ok := sc.timeline.add(times[from:to], true); !ok || sc.timesOnly {
 		return ok, nil
 	}
+	if value, isLevel := page.Level(column); sc.staysLevel(value, isLevel, to-from) {
+		return true, nil
+	}
 	shape, err := page.AppendValues(&sc.values, column, from, to)
 	if err != nil {
 		return false, err
 	}
 	sc.joinShape(shape, to-from)
 	return true, nil
+}
+
+// staysLevel adds the next n values to sc.level if it can. If not, that moves to sc.values.
+func (sc *scanner) staysLevel(value float64, isLevel bool, n int) bool {
+	l := &sc.level
+	if isLevel && len(sc.values.Values) == 0 && l.extend(value, n) {
+		sc.shape.Rising = !math.IsNaN(value)
+		return true
+	}
+	sc.values.Values, l.count = codec.AppendRepeat(sc.values.Values, l.value, l.count), 0
+	return false
 }
 
 // joinShape accounts for the last n of sc.values.

@@ -144,6 +144,7 @@ func (s *Selection) Stats() ScanStats {
 func (s *Selection) Scan(ctx context.Context, n int, visit func(*Series) error) error {
 	sc := openScanner(&s.sources)
 	defer s.closeScanner(sc) // also after a panic, or the store could never close
+	sc.runReader.CacheValues = true
 	if s.latest {
 		return s.region.annotate(sc.scanLatest(ctx, s.parts[n], visit))
 	}

@@ -1,6 +1,9 @@
 package run
 
-import "sync"
+import (
+	"maps"
+	"sync"
+)
 
 // A cache keeps decoded values within a byte limit. It has two generations:
 // when the young one is full, the old one is dropped with all that was not used
@@ -51,4 +54,13 @@ func (c *cache[K, V]) remove(key K) {
 	defer c.mu.Unlock()
 	delete(c.young, key)
 	delete(c.old, key)
+}
+
+// removeFunc looks at every entry.
+func (c *cache[K, V]) removeFunc(isGone func(K) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, generation := range [...]map[K]sized[V]{c.young, c.old} {
+		maps.DeleteFunc(generation, func(key K, _ sized[V]) bool { return isGone(key) })
+	}
 }

@@ -34,6 +34,7 @@ type Page struct {
 
 	tile      tile.Reader
 	tileBytes []byte
+	cache     tileCache
 	from, to  int // the columns of the open tile
 
 	timesID uint32
@@ -121,7 +122,11 @@ func (p *Page) open(column int) error {
 	if p.tile.Len() != p.tileEnds[n]-from {
 		return errMalformedPage
 	}
-	p.from, p.to = from, p.tileEnds[n]
+	p.from, p.to, p.tile.Cache = from, p.tileEnds[n], nil
+	if p.reader.CacheValues {
+		key := numbersKey{run: p.Run.ID, tile: cellKey{p.key.row, p.key.page, firstTileCell + cellNumber(n)}}
+		p.cache, p.tile.Cache = tileCache{numbersCache: p.reader.store.numbers, key: key}, &p.cache
+	}
 	p.reader.stats.TilesRead++
 	return nil
 }
@@ -210,6 +215,9 @@ func (p *Page) timesIDOf(column int) (uint32, error) {
 	}
 	return p.tile.TimesID(column - p.from)
 }
+
+// Level is tile.Reader.Level. Times must have been called for the column just before.
+func (p *Page) Level(column int) (value float64, ok bool) { return p.tile.Level(column - p.from) }
 
 // AppendValues appends samples from up to to of a column to dst, without their
 // times. Times must have been called for the column just before.

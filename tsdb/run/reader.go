@@ -42,6 +42,9 @@ type ReadStats struct {
 // A Reader reads runs that were acquired before its first read. It is for one
 // goroutine, and can be used again after Close, with the memory that it has grown.
 type Reader struct {
+	// CacheValues is for queries, which may read the same values again. Open clears it.
+	CacheValues bool
+
 	store *Store
 	// Both are set by the first seek, which cached reads never make.
 	instance *instance
@@ -56,7 +59,7 @@ type Reader struct {
 }
 
 // Open points a new or closed Reader at a store.
-func (r *Reader) Open(s *Store) { r.store = s }
+func (r *Reader) Open(s *Store) { r.store, r.CacheValues = s, false }
 
 // Close ends the use of r and of its pages.
 func (r *Reader) Close() ReadStats {

@@ -20,6 +20,7 @@ type Store struct {
 	pebble   *engine
 	logger   *slog.Logger
 	times    *cache[timesKey, []int64]
+	numbers  *numbersCache
 	presence *cache[ID, *Presence]
 
 	attachMu sync.Mutex // held to add to or remove from mu.attached
@@ -36,17 +37,18 @@ type attachment struct {
 }
 
 // Open returns a store without runs for an existing directory. cacheSize bounds
-// the memory for blocks, decoded timestamps and in-memory runs together.
+// the memory for blocks, decoded timestamps and values, and in-memory runs together.
 func Open(fs vfs.FS, dir string, cacheSize int64, logger *slog.Logger) (*Store, error) {
 	s := &Store{
 		logger:   logger,
 		times:    newCache[timesKey, []int64](cacheSize / 8),
+		numbers:  newNumbersCache(cacheSize / 8),
 		presence: newCache[ID, *Presence](cacheSize / 8),
 	}
 	s.mu.attached = map[ID]*attachment{}
 	s.files = &files{fs: fs, dir: dir, memoryLimit: cacheSize / 4}
 	var err error
-	s.pebble, err = openEngine(s.files, cacheSize/2, logger)
+	s.pebble, err = openEngine(s.files, cacheSize/8*3, logger)
 	return s, err
 }
 
@@ -142,6 +144,7 @@ func (s *Store) remove(a *attachment) error {
 		return nil
 	}
 	s.presence.remove(a.ID)
+	s.numbers.removeFunc(func(key numbersKey) bool { return key.run == a.ID })
 	err := s.pebble.detach(a.ID)
 	if errors.Is(err, ErrClosed) {
 		return err

@@ -1,6 +1,7 @@
 package tile
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -23,7 +24,18 @@ type Reader struct {
 	chain      [maxDepth + 1]decoded
 	generation uint64 // counts Resets; what another generation left in chain is void
 
+	Cache Cache // may be nil
+
 	*Workspace // made by the first Reset, unless it is set
+}
+
+// A Cache holds decoded numbers of a Reader's tile, by entry.
+type Cache interface {
+	// Find returns a window of values, which must not be modified. If it lacks them, it
+	// may instead return a window around that one, which it wants to be given.
+	Find(entry int32, w codec.Window) (values []float64, wanted codec.Window)
+	// Keep copies the values of a wanted window.
+	Keep(entry int32, w codec.Window, values []float64)
 }
 
 // A Workspace is the memory that a Reader needs only during a call. The Readers of
@@ -62,6 +74,15 @@ func (r *Reader) TimesID(col int) (uint32, error) {
 		return 0, err
 	}
 	return e.timesID, nil
+}
+
+// Level returns the value of a column that is nothing but one float, again and again.
+func (r *Reader) Level(col int) (value float64, ok bool) {
+	e, err := r.header.find(col)
+	if err != nil || e.body != constant || !e.isPlain() {
+		return 0, false
+	}
+	return e.constant, true
 }
 
 // Decode appends samples from up to to of a column to dst, and leaves dst.Times
@@ -121,8 +142,9 @@ func (r *Reader) appendWithSetting(dst *sample.Column, s setting, numbers *entry
 	}
 	if s.ints {
 		c.Kinds = codec.AppendRepeat(c.Kinds, sample.Int, n)
-		for _, v := range c.Values {
-			c.Ints = append(c.Ints, truncate(v))
+		c.Ints = resized(c.Ints, n)
+		for i, v := range c.Values {
+			c.Ints[i] = truncate(v)
 		}
 	}
 	dst.AppendValues(c)
@@ -133,11 +155,27 @@ func (r *Reader) appendNumbers(dst []float64, e *entry, w codec.Window) ([]float
 	if e.body == constant || w.Size() == 0 {
 		return codec.AppendRepeat(dst, e.constant, w.Size()), nil
 	}
-	d, err := r.decode(e, w)
-	if err != nil {
-		return dst, err
+	values, err := r.numbers(e, w)
+	return append(dst, values...), err
+}
+
+// numbers returns a window of a coded entry from the cache, or else decodes it.
+func (r *Reader) numbers(e *entry, w codec.Window) ([]float64, error) {
+	var wanted codec.Window
+	if r.Cache != nil {
+		var values []float64
+		if values, wanted = r.Cache.Find(e.source, w); values != nil {
+			return values, nil
+		}
 	}
-	return append(dst, d.values...), nil
+	d, err := r.decode(e, cmp.Or(wanted, w))
+	if err != nil {
+		return nil, err
+	}
+	if d.window == wanted {
+		r.Cache.Keep(e.source, wanted, d.values)
+	}
+	return d.values[w.From-d.window.From:][:w.Size()], nil
 }
 
 // decode returns a window of a coded entry, valid until the next call.
