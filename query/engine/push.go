@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"sync"
 
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/fragment"
@@ -23,9 +22,6 @@ type pushed struct {
 	Packed   []fragment.Packed
 	partials []fragment.Partial // in place of Packed, on the query's own server
 }
-
-// pool is shared by all queries, as the cores are.
-var pool = sync.OnceValue(func() *fragment.Pool { return fragment.NewPool(regions.Cores()) })
 
 var pusher = regions.NewCoprocessor("fragment", func(ctx context.Context, s regions.Share, p *push, emit func(pushed) error) error {
 	arena := p.arena
@@ -57,7 +53,7 @@ func runFragment(ctx context.Context, s regions.Share, f fragment.Fragment, aren
 	}
 	defer timeStage(account, "scan and kernels")()
 	f.Fit(r.series())
-	result.partials, err = f.Run(ctx, r, arena, pool())
+	result.partials, err = f.Run(ctx, r, arena, fragment.SharedPool())
 	return result, err
 }
 

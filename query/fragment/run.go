@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/halitedb/halite/failure"
@@ -15,33 +14,8 @@ import (
 	"github.com/halitedb/halite/tsdb"
 )
 
-// A Pool lends goroutines to large queries. Each query works on its own goroutine
-// anyway, so however many there are, they borrow no more than the other cores.
-type Pool struct {
-	borrowed chan struct{}
-}
-
-// NewPool returns a pool for a machine with this many cores.
-func NewPool(cores int) *Pool { return &Pool{make(chan struct{}, cores-1)} }
-
-func (p *Pool) borrow() bool {
-	select {
-	case p.borrowed <- struct{}{}:
-		return true
-	default:
-		return false
-	}
-}
-
-func (p *Pool) giveBack() { <-p.borrowed }
-
-// Work is measured in samples read.
-const (
-	workPerSeries = 200
-	workPerStep   = 2
-	// A goroutine takes tens of microseconds to start on another core.
-	workPerWorker = 15_000
-)
+// workPerStep is in samples read.
+const workPerStep = 2
 
 // A task is one part of one region.
 type task struct {
@@ -58,7 +32,7 @@ func (f *Fragment) Run(ctx context.Context, selections []*tsdb.Selection, arena 
 			tasks = append(tasks, task{region, part})
 		}
 		series += s.Len()
-		work += s.Cost() + int64(s.Len())*(workPerSeries+workPerStep*int64(f.Stages[0].Call.Grid.Steps))
+		work += s.Cost() + int64(s.Len())*(WorkPerSeries+workPerStep*int64(f.Stages[0].Call.Grid.Steps))
 	}
 	if len(tasks) == 0 {
 		return nil, nil
@@ -67,24 +41,18 @@ func (f *Fragment) Run(ctx context.Context, selections []*tsdb.Selection, arena 
 	slices.SortStableFunc(tasks, func(a, b task) int { return cmp.Compare(selections[b.region].Cost(), selections[a.region].Cost()) })
 
 	r := &run{Fragment: f, selections: selections, tasks: tasks, series: series, mayCollide: f.mayCollide(selections)}
-	workers := []*worker{{run: r, arena: arena}}
-	var helpers sync.WaitGroup
 	most := control.FromContext(ctx).MostWorkers()
-	wanted := min(len(tasks), int(work/workPerWorker), most)
+	wanted := min(len(tasks), int(work/WorkPerWorker), most)
 	r.pool, r.coresEach = pool, most/max(1, wanted)
-	for len(workers) < wanted && pool.borrow() {
-		w := &worker{run: r, arena: arena.Sibling()}
+	var workers []*worker
+	pool.Run(wanted, func() func() {
+		w := &worker{run: r, arena: arena}
+		if len(workers) > 0 {
+			w.arena = arena.Sibling()
+		}
 		workers = append(workers, w)
-		helpers.Go(func() {
-			defer pool.giveBack()
-			r.fail(w.work(ctx))
-		})
-	}
-	if len(workers) > 1 {
-		runtime.Gosched() // an idle core takes over this goroutine sooner than it steals a new one
-	}
-	r.fail(workers[0].work(ctx))
-	helpers.Wait()
+		return func() { r.fail(w.work(ctx)) }
+	})
 
 	partials := make([]Partial, len(workers))
 	for i, w := range workers {

@@ -37,8 +37,7 @@ type worker struct {
 
 const (
 	claimBytes       = 24
-	workPerPause     = 250_000 // about a millisecond
-	scratchPerSample = 32      // bytes, half in the scan and half in the kernels
+	scratchPerSample = 32 // bytes, half in the scan and half in the kernels
 )
 
 func (w *worker) work(ctx context.Context) (err error) {
@@ -98,7 +97,7 @@ func (w *worker) enter(region int) error {
 
 // pace ends a query that should stop, and lets other goroutines run now and then.
 func (w *worker) pace(ctx context.Context, s *tsdb.Series) error {
-	if w.sincePause += s.Len() + workPerSeries + workPerStep*w.Stages[0].Call.Grid.Steps; w.sincePause > workPerPause {
+	if w.sincePause += s.Len() + WorkPerSeries + workPerStep*w.Stages[0].Call.Grid.Steps; w.sincePause > WorkPerPause {
 		w.sincePause = 0
 		runtime.Gosched()
 	}

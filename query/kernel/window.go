@@ -88,20 +88,34 @@ func (w *windows) place(times []int64, minSamples int) {
 	// Samples are mostly regular, so each edge tends to move as far as it last did.
 	var loStride, hiStride int
 	for step := first; step <= last; step, end = step+1, end+interval {
-		if lo += loStride; !isFirstAfter(times, end-width, lo) {
-			found := firstAfter(times, end-width, lo)
-			lo, loStride = found, loStride+found-lo
+		nextLo, nextHi := firstAfter(times, end-width, lo+loStride), firstAfter(times, end, hi+hiStride)
+		loStride, hiStride, lo, hi = nextLo-lo, nextHi-hi, nextLo, nextHi
+		if hi-lo < minSamples {
+			continue
 		}
-		if hi += hiStride; !isFirstAfter(times, end, hi) {
-			found := firstAfter(times, end, hi)
-			hi, hiStride = found, hiStride+found-hi
-		}
-		if hi-lo >= minSamples {
-			list[n] = window{int32(lo), int32(hi), int32(step)}
-			n++
+		list[n] = window{int32(lo), int32(hi), int32(step)}
+		if n++; n >= 3 && int(list[n-3].step) == step-2 && list[n-3].len() == hi-lo {
+			more := repeat(list[n-3:n+last-step], times, end+interval, interval, width)
+			n, step, end = n+more, step+more, end+int64(more)*interval
+			lo, hi = int(list[n-1].lo), int(list[n-1].hi)
 		}
 	}
 	w.list = list[:n]
+}
+
+// repeat continues the three windows at the start of list for as long as each is that of two
+// steps before, moved by the same number of samples. The next ends at end. It returns how many it added.
+func repeat(list []window, times []int64, end, interval, width int64) int {
+	stride, n := list[2].hi-list[0].hi, 3
+	for ; n < len(list); n, end = n+1, end+interval {
+		before := &list[n-2]
+		lo, hi := before.lo+stride, before.hi+stride
+		if !isFirstAfter(times, end-width, int(lo)) || !isFirstAfter(times, end, int(hi)) {
+			break
+		}
+		list[n] = window{lo, hi, before.step + 2}
+	}
+	return n - 3
 }
 
 // isFirstAfter confirms a guess at firstAfter, other than at either end.

@@ -118,12 +118,15 @@ func (x *Index) withoutSuperseded(ids *roaring.Bitmap) *roaring.Bitmap {
 // visitByPostings visits each pair that one of ids has, until visit returns false.
 func (x *Index) visitByPostings(pairs []pairID, ids *roaring.Bitmap, visit func(pairID) bool) {
 	var buffer [32]postings
-	for batch := range slices.Chunk(pairs, len(buffer)) {
-		for i, list := range x.appendPostings(buffer[:0], batch) {
-			if list.meets(ids) && !visit(batch[i]) {
+	// Many searches end at the first pair.
+	for size := 1; len(pairs) > 0; size = len(buffer) {
+		lists := x.appendPostings(buffer[:0], pairs[:min(size, len(pairs))])
+		for i := range lists {
+			if lists[i].meets(ids) && !visit(pairs[i]) {
 				return
 			}
 		}
+		pairs = pairs[len(lists):]
 	}
 }
 

@@ -58,9 +58,9 @@ func newTerm(m *labels.Matcher) term {
 // Select returns the series that satisfy all matchers, as Prometheus defines
 // them: a missing label has the empty value. The caller owns the result.
 func (x *Index) Select(matchers []*labels.Matcher) *roaring.Bitmap {
-	terms := make([]term, len(matchers))
-	for i, m := range matchers {
-		terms[i] = newTerm(m)
+	terms := make([]term, 0, 4) // on the stack
+	for _, m := range matchers {
+		terms = append(terms, newTerm(m))
 	}
 	ids, terms := x.candidates(terms)
 	for i := 0; i < len(terms) && len(ids) > 0; i++ {
@@ -111,7 +111,7 @@ func (x *Index) candidates(terms []term) (spanSet, []term) {
 
 // resolve finds the postings of a term's values.
 func (x *Index) resolve(t *term) {
-	var pairs []pairID
+	pairs := make([]pairID, 0, 8) // on the stack
 	switch {
 	case t.anyValue:
 		pairs = t.name.pairs

@@ -3,13 +3,10 @@ package compute
 import (
 	"context"
 	"fmt"
-	"runtime"
-	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/halitedb/halite/query/control"
+	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/query/kernel"
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/tsdb"
@@ -20,15 +17,6 @@ type answer struct {
 	Groups []*group
 	Bytes  int64 // of memory
 }
-
-// Work is measured in samples read.
-const (
-	workPerSeries = 200
-	workPerWorker = 15_000 // a goroutine takes tens of microseconds to start on another core
-)
-
-// spareCores are what all queries together may use besides their own goroutines.
-var spareCores = sync.OnceValue(func() *semaphore.Weighted { return semaphore.NewWeighted(int64(regions.Cores() - 1)) })
 
 // A task is one part of one region.
 type task struct {
@@ -61,53 +49,40 @@ func (p *plan) evaluate(ctx context.Context, s regions.Share) ([]answer, error) 
 		for part := range selection.Parts() {
 			tasks = append(tasks, task{selection, part})
 		}
-		work += selection.Cost() + workPerSeries*int64(selection.Len())
+		work += selection.Cost() + fragment.WorkPerSeries*int64(selection.Len())
 	}
 	if err := control.FromContext(ctx).Expect(work); err != nil || len(tasks) == 0 {
 		return nil, err
 	}
 
-	count, wanted := 1, min(len(tasks), int(work/workPerWorker), control.FromContext(ctx).MostWorkers())
-	for count < wanted && spareCores().TryAcquire(1) {
-		count++
-	}
-	defer spareCores().Release(int64(count - 1))
-	return p.runTasks(ctx, tasks, count)
+	return p.runTasks(ctx, tasks, min(len(tasks), int(work/fragment.WorkPerWorker), control.FromContext(ctx).MostWorkers()))
 }
 
-// runTasks has so many workers, the first on this goroutine, take tasks until none is left or one fails.
-func (p *plan) runTasks(ctx context.Context, tasks []task, workers int) ([]answer, error) {
+// runTasks has up to so many workers take tasks until none is left or one fails.
+func (p *plan) runTasks(ctx context.Context, tasks []task, most int) (answers []answer, _ error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	answers, arenas := make([]answer, workers), make([]*kernel.Arena, workers)
-	for n := range arenas {
-		arenas[n] = kernel.NewArena(control.FromContext(ctx))
-		defer arenas[n].Free()
-	}
+	var workers []*worker
 	var taken atomic.Int64
-	work := func(n int) {
-		defer func() { // a panic on a goroutine of its own would end the server
-			if cause := recover(); cause != nil {
-				fail(fmt.Errorf("unexpected error: %v", cause))
-			}
-		}()
-		w := newWorker(p, arenas[n])
-		defer w.release()
-		for i := taken.Add(1); i <= int64(len(tasks)) && ctx.Err() == nil; i = taken.Add(1) {
-			if err := w.scan(ctx, tasks[i-1]); err != nil {
-				fail(err)
+	fragment.SharedPool().Run(most, func() func() {
+		w := newWorker(p, kernel.NewArena(control.FromContext(ctx)))
+		workers = append(workers, w)
+		return func() {
+			defer func() { // a panic on a goroutine of its own would end the server
+				if cause := recover(); cause != nil {
+					fail(fmt.Errorf("unexpected error: %v", cause))
+				}
+			}()
+			for i := taken.Add(1); i <= int64(len(tasks)) && ctx.Err() == nil; i = taken.Add(1) {
+				if err := w.scan(ctx, tasks[i-1]); err != nil {
+					fail(err)
+				}
 			}
 		}
-		answers[n] = w.answer
+	})
+	for _, w := range workers {
+		answers = append(answers, w.answer)
+		w.release()
 	}
-	var helpers sync.WaitGroup
-	for n := 1; n < workers; n++ {
-		helpers.Go(func() { work(n) })
-	}
-	if workers > 1 {
-		runtime.Gosched() // an idle core takes over this goroutine sooner than it steals a new one
-	}
-	work(0)
-	helpers.Wait()
 	return answers, context.Cause(ctx)
 }

@@ -108,27 +108,36 @@ func (d *downsampling) cut(b *buckets, times []int64) {
 // reduce returns the buckets of the last cut, given the values of those times.
 func (d *downsampling) reduce(values []float64) sample.Column {
 	d.values = slices.Grow(d.values[:0], len(d.ends))[:len(d.ends)]
-	results, from := d.values, int32(0)
+	results := sample.Column{Times: d.starts, Values: d.values}
+	if d.rule.op <= opAvg { // by far the most usual, and cheaper than a call for each bucket
+		addUp(d.values, d.ends, values, d.rule.op == opAvg)
+		return results
+	}
+	from := int32(0)
 	for i, to := range d.ends {
 		bucket := values[from:to]
-		switch from = to; {
-		case d.rule.op <= opAvg: // by far the most usual, and cheaper than a call
-			sum := bucket[0]
-			for _, v := range bucket[1:] {
-				sum += v
-			}
-			if d.rule.op == opAvg {
-				sum /= float64(len(bucket))
-			}
-			results[i] = sum
-		case d.rule.sorts():
+		if from = to; d.rule.sorts() {
 			d.sorted = append(d.sorted[:0], bucket...)
-			results[i] = reduce(d.rule, d.sorted)
-		default:
-			results[i] = reduce(d.rule, bucket)
+			bucket = d.sorted
 		}
+		d.values[i] = reduce(d.rule, bucket)
 	}
-	return sample.Column{Times: d.starts, Values: results}
+	return results
+}
+
+func addUp(sums []float64, ends []int32, values []float64, averages bool) {
+	from := 0
+	for i, end := range ends[:len(sums)] {
+		bucket := values[from:end]
+		sum := bucket[0]
+		for j := 1; j < len(bucket); j++ {
+			sum += bucket[j]
+		}
+		if averages {
+			sum /= float64(len(bucket))
+		}
+		sums[i], from = sum, int(end)
+	}
 }
 
 // fill returns c with a point for each of count buckets.

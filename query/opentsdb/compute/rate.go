@@ -24,7 +24,11 @@ func (r *Rate) apply(dst, c *sample.Column) sample.Column {
 	times, values := c.Times, c.Values[:len(c.Times)]
 	dst.Times, dst.Values = slices.Grow(dst.Times[:0], len(times))[:len(times)], slices.Grow(dst.Values[:0], len(times))[:len(times)]
 	n, hasInts := 0, len(c.Kinds) > 0
-	for i := 1; i < len(times); i++ {
+	if !hasInts {
+		n = leadingRises(dst.Values, times, values)
+		copy(dst.Times, times[min(1, len(times)):][:n])
+	}
+	for i := n + 1; i < len(times); i++ {
 		change, seconds := values[i]-values[i-1], float64(times[i]-times[i-1])/second
 		areInts := hasInts && (change < 0 || math.Abs(values[i])+math.Abs(values[i-1]) >= exactBelow) &&
 			c.Kinds[i] == sample.Int && c.Kinds[i-1] == sample.Int
@@ -47,6 +51,20 @@ func (r *Rate) apply(dst, c *sample.Column) sample.Column {
 		n++
 	}
 	return dst.Slice(0, n)
+}
+
+// leadingRises writes the rates up to the first fall, to which no option applies, and counts them.
+func leadingRises(rates []float64, times []int64, values []float64) (n int) {
+	var gap int64
+	var seconds float64
+	for ; n+1 < len(times) && values[n+1] >= values[n]; n++ {
+		if times[n+1]-times[n] != gap {
+			gap = times[n+1] - times[n]
+			seconds = float64(gap) / second
+		}
+		rates[n] = (values[n+1] - values[n]) / seconds
+	}
+	return n
 }
 
 // difference returns a-b, rounded only once.

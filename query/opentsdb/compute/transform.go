@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/tsdb"
 	"github.com/halitedb/halite/tsdb/sample"
 )
@@ -23,10 +24,32 @@ func (w *worker) pointsOf(s *tsdb.Series) sample.Column {
 	return w.cleaned
 }
 
+// transformSeries is transformNear for the points of s. Many series never change, and
+// those with the same times and value have the same buckets.
+func (w *worker) transformSeries(points *sample.Column, s *tsdb.Series) (sample.Column, error) {
+	isUsual := points.Len() == s.Len()
+	if !s.Constant || !isUsual || w.Downsampler == nil {
+		return w.transformNear(points, isUsual)
+	}
+	if bits := math.Float64bits(s.Values[0]); !w.level.isKnown || w.level.bits != bits {
+		result, err := w.transformNear(points, isUsual)
+		if err != nil {
+			return result, err
+		}
+		w.levelPoints.Reset()
+		w.levelPoints.AppendColumn(&result)
+		w.level.bits, w.level.isKnown = bits, true
+	}
+	return w.levelPoints, nil
+}
+
 // transformNear is transform, but may leave out what lies past the first point on
 // either side of the range. For a short range, that is most of the window.
 func (w *worker) transformNear(c *sample.Column, isUsual bool) (sample.Column, error) {
-	from, to := w.near(c.Times)
+	if !w.isCut || !isUsual {
+		w.cutFrom, w.cutTo = w.near(c.Times)
+	}
+	from, to := w.cutFrom, w.cutTo
 	result, err := w.transform(c.Slice(from, to), isUsual)
 	if n := result.Len(); err == nil && (from > 0 && (n == 0 || result.Times[0] > w.Range.Min) || to < c.Len() && (n == 0 || result.Times[n-1] < w.Range.Max)) {
 		return w.transform(*c, false) // a rate has dropped such a point
@@ -73,7 +96,7 @@ func (w *worker) downsample(c sample.Column, isUsual bool) (sample.Column, error
 	if !w.isShared {
 		if origin := w.calendar.origin(c.Times[0]); origin.UnixMilli() != w.own.origin {
 			w.own = w.calendar.from(origin, w.window)
-			w.sincePause += workPerSeries * len(w.own.edges)
+			w.sincePause += fragment.WorkPerSeries * len(w.own.edges)
 		}
 	}
 	if w.Downsampler.isAll() {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/query/kernel"
 	"github.com/halitedb/halite/tsdb"
 	"github.com/halitedb/halite/tsdb/labelset"
@@ -20,7 +21,6 @@ const (
 	memberBytes     = 176 // besides its points
 	tagBytes        = 32
 	maxPooledPoints = 1 << 16
-	workPerPause    = 250_000 // about a millisecond
 
 	// A series is folded only if it has a point in one of so many buckets, or the
 	// totals could be far larger than the data.
@@ -31,6 +31,7 @@ const (
 type buffers struct {
 	downsampling
 	cleaned, rates sample.Column
+	levelPoints    sample.Column
 	series         labelset.Set
 	key            []byte
 }
@@ -49,8 +50,13 @@ type worker struct {
 	groups map[string]*group
 	folder folder
 
-	own        buckets // of the last series
-	isCut      bool    // the downsampling has cut the times that the scan gave last
+	own            buckets  // of the last series
+	cutFrom, cutTo int      // the part of the times that it was given
+	isCut          bool     // the downsampling has cut the times that the scan gave last
+	level          struct { // of the last constant series, which became levelPoints
+		bits    uint64
+		isKnown bool // for the times that the scan gave last
+	}
 	keptTimes  []int64 // of the last member
 	sincePause int
 }
@@ -64,6 +70,7 @@ func newWorker(p *plan, arena *kernel.Arena) *worker {
 }
 
 func (w *worker) release() {
+	w.arena.Free()
 	if w.largest <= maxPooledPoints {
 		bufferPool.Put(w.buffers)
 	}
@@ -86,13 +93,13 @@ func (w *worker) scan(ctx context.Context, t task) error {
 		return err
 	}
 	return t.selection.Scan(ctx, t.part, func(s *tsdb.Series) error {
-		if w.sincePause += workPerSeries; w.sincePause > workPerPause {
+		if w.sincePause += fragment.WorkPerSeries; w.sincePause > fragment.WorkPerPause {
 			if w.sincePause = 0; ctx.Err() != nil {
 				return ctx.Err()
 			}
 			runtime.Gosched()
 		}
-		w.isCut = w.isCut && s.SameTimes
+		w.isCut, w.level.isKnown = w.isCut && s.SameTimes, w.level.isKnown && s.SameTimes
 		w.series = t.selection.Index().AppendSet(w.series[:0], s.ID)
 		return w.visit(w.series, s)
 	})
@@ -113,7 +120,7 @@ func (w *worker) visit(series labelset.Set, s *tsdb.Series) error {
 	if err != nil {
 		return err
 	}
-	if points, err = w.transformNear(&points, points.Len() == s.Len()); err != nil {
+	if points, err = w.transformSeries(&points, s); err != nil {
 		return err
 	}
 	if isFolded, err := w.tryFold(g, &points); isFolded || err != nil {
