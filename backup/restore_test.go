@@ -2,9 +2,7 @@ package backup_test
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -169,21 +167,9 @@ func TestManifestOfALaterReleaseIsLeftAlone(t *testing.T) {
 	}
 }
 
-var update = flag.Bool("update", false, "rewrite testdata/v1, which only an unreleased format allows")
-
-func TestGoldenBackupRestores(t *testing.T) {
-	golden, s := backup.Dir{FS: vfs.Default, Path: "testdata/v1"}, filled(t)
-	if *update {
-		require.NoError(t, os.RemoveAll(golden.Path))
-		s.backUp(golden)
-		require.NoError(t, os.Remove(golden.Path+"/LOCK"))
-	}
-	require.Equal(t, s.dump(), contentsOf(t, golden))
-}
-
 func FuzzManifest(f *testing.F) {
 	var file struct{ Snapshot json.RawMessage }
-	require.NoError(f, record.Decode(readFile(vfs.Default, "testdata/v1/manifest"), &file))
+	require.NoError(f, record.Decode(readFile(vfs.Default, "../compat/testdata/v1/backup/manifest"), &file))
 	f.Add([]byte(file.Snapshot))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		if m, err := backup.ParseManifest(text); err == nil {
