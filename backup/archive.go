@@ -17,7 +17,7 @@ import (
 )
 
 // An Archive is a place that holds named files. Names are separated by slashes.
-// A missing file is an fs.ErrNotExist.
+// A missing file is an fs.ErrNotExist. Calls on different files may overlap.
 type Archive interface {
 	fmt.Stringer
 	Open(ctx context.Context, name string) (io.ReadCloser, error)

@@ -69,10 +69,11 @@ func Restore(ctx context.Context, from, to Archive, opts Options) (_ Result, err
 	if err := t.copyRuns(ctx); err != nil {
 		return Result{}, err
 	}
-	for _, c := range m.Records {
-		if err := writeRecord(ctx, to, path.Join(regions.RecordsDir, tsdb.RecordName(c.Region)), c); err != nil {
-			return Result{}, err
-		}
+	err = eachAtOnce(ctx, m.Records, func(ctx context.Context, c *tsdb.Record) error {
+		return writeRecord(ctx, to, path.Join(regions.RecordsDir, tsdb.RecordName(c.Region)), c)
+	})
+	if err != nil {
+		return Result{}, err
 	}
 	// The original may live on, so the copy must not pass for it.
 	catalog := m.Catalog

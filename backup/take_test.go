@@ -3,6 +3,7 @@ package backup_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -143,16 +144,29 @@ func TestFaultAtEveryStepOfABackup(t *testing.T) {
 	}
 }
 
+// A cancelingSource cancels a backup when that asks for its last run.
+type cancelingSource struct {
+	backup.Source
+	cancel func()
+}
+
+func (s cancelingSource) OpenRun(ctx context.Context, id run.ID) (io.ReadCloser, error) {
+	if files := s.Manifest().Files(); id == files[len(files)-1].ID {
+		s.cancel()
+	}
+	return s.Source.OpenRun(ctx, id)
+}
+
 func TestCancelledBackupResumes(t *testing.T) {
 	s, dest := filled(t), newDir()
+	for i := range int64(3) { // so that some runs are copied before the last has its turn
+		s.write("team", "kept", noon-(i+1)*day)
+		require.NoError(t, s.Flush(t.Context()))
+	}
 	snapshot := must(s.Snapshot(t.Context()))
 	defer snapshot.Close()
 	ctx, cancel := context.WithCancel(t.Context())
-	_, err := backup.Take(ctx, snapshot, dest, backup.Options{Progress: func(done, total int64) {
-		if done > total/2 {
-			cancel()
-		}
-	}})
+	_, err := backup.Take(ctx, cancelingSource{snapshot, cancel}, dest, backup.Options{})
 	require.ErrorIs(t, err, context.Canceled)
 	copied := len(runsIn(dest))
 	require.Positive(t, copied)

@@ -9,8 +9,11 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/tsdb/run"
@@ -19,13 +22,13 @@ import (
 // A Source is a snapshot to copy, such as a *regions.Snapshot.
 type Source interface {
 	Manifest() *regions.Manifest
-	// OpenRun returns a run's bytes, which need not be verified.
+	// OpenRun returns a run's bytes, which need not be verified. Calls may overlap.
 	OpenRun(ctx context.Context, id run.ID) (io.ReadCloser, error)
 }
 
 // Options adjust Take and Restore. The zero value is the default.
 type Options struct {
-	// Progress is called with the bytes copied or verified so far, and those to do in all.
+	// Progress is called, never concurrently, with the bytes copied or verified so far, and those to do in all.
 	Progress func(done, total int64)
 	// Replace lets Take overwrite the backup of another store, or a damaged manifest.
 	Replace bool
@@ -52,12 +55,32 @@ var ErrRefused = errors.New("refused")
 
 func runName(id run.ID) string { return path.Join(regions.RunsDir, id.FileName()) }
 
+// parallelFiles are written at once, since a small one is mostly a wait for syncs or
+// for a bucket. Each upload to a bucket buffers some tens of MiB.
+const parallelFiles = 4
+
+// eachAtOnce calls do with each item, a few at a time, until one fails.
+func eachAtOnce[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelFiles)
+	for _, item := range items {
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return do(ctx, item)
+		})
+	}
+	return group.Wait()
+}
+
 // A transfer gives an archive the runs of a snapshot.
 type transfer struct {
 	from Source
 	to   Archive
 	Options
 
+	mu          sync.Mutex // guards the rest, and calls of Progress
 	result      Result
 	done, total int64
 }
@@ -78,66 +101,88 @@ func (t *transfer) copyRuns(ctx context.Context) error {
 		}
 	}
 	t.advance(0)
-	for _, f := range due {
-		before := t.done
-		if !isPresent(f) || !t.isIntact(ctx, f) {
-			t.done = before
-			if err := t.copyRun(ctx, f); err != nil {
-				return fmt.Errorf("copying %s: %w", describeRun(m, f), err)
-			}
-			t.result.Copied, t.result.CopiedBytes = t.result.Copied+1, t.result.CopiedBytes+f.Size
+	return eachAtOnce(ctx, due, func(ctx context.Context, f run.File) error {
+		r := runTransfer{transfer: t, file: f}
+		if isPresent(f) && r.isIntact(ctx) {
+			return nil
 		}
-		t.done = before
-		t.advance(f.Size)
-	}
-	return nil
+		if err := r.copy(ctx); err != nil {
+			return fmt.Errorf("copying %s: %w", describeRun(m, f), err)
+		}
+		r.reach(f.Size)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.result.Copied, t.result.CopiedBytes = t.result.Copied+1, t.result.CopiedBytes+f.Size
+		if r.isDamaged {
+			t.result.Damaged++
+		}
+		return nil
+	})
 }
 
-func (t *transfer) isIntact(ctx context.Context, f run.File) bool {
-	contents, err := t.to.Open(ctx, runName(f.ID))
+func (t *transfer) advance(bytes int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.done += bytes; t.Progress != nil {
+		t.Progress(t.done, t.total)
+	}
+}
+
+// A runTransfer is a transfer's work on one run.
+type runTransfer struct {
+	*transfer
+	file      run.File
+	reached   int64 // the bytes that count as done, though they may be read twice
+	isDamaged bool
+}
+
+func (r *runTransfer) isIntact(ctx context.Context) bool {
+	contents, err := r.to.Open(ctx, runName(r.file.ID))
 	if err != nil {
 		return false
 	}
 	defer contents.Close()
-	_, err = io.Copy(io.Discard, t.watch(ctx, f.Verified(contents)))
+	_, err = io.Copy(io.Discard, r.watch(ctx, contents))
 	return err == nil
 }
 
-func (t *transfer) copyRun(ctx context.Context, f run.File) error {
-	contents, err := t.from.OpenRun(ctx, f.ID)
-	if t.AllowDamage && errors.Is(err, fs.ErrNotExist) {
-		t.result.Damaged++
+func (r *runTransfer) copy(ctx context.Context) error {
+	contents, err := r.from.OpenRun(ctx, r.file.ID)
+	if r.AllowDamage && errors.Is(err, fs.ErrNotExist) {
+		r.isDamaged = true
 		return nil
 	} else if err != nil {
 		return err
 	}
 	defer contents.Close()
-	verified := t.watch(ctx, f.Verified(contents))
-	return t.to.Put(ctx, runName(f.ID), readerFunc(func(p []byte) (int, error) {
+	verified := r.watch(ctx, contents)
+	return r.to.Put(ctx, runName(r.file.ID), readerFunc(func(p []byte) (int, error) {
 		n, err := verified.Read(p)
-		if t.AllowDamage && (errors.Is(err, run.ErrMismatch) || errors.Is(err, syscall.EIO)) {
-			t.result.Damaged++
-			err = io.EOF
+		if r.AllowDamage && (errors.Is(err, run.ErrMismatch) || errors.Is(err, syscall.EIO)) {
+			r.isDamaged, err = true, io.EOF
 		}
 		return n, err
 	}))
 }
 
-// watch makes a reader report its progress, and stop with ctx.
-func (t *transfer) watch(ctx context.Context, r io.Reader) io.Reader {
+// watch returns a reader that verifies the run, reports its progress, and stops with ctx.
+func (r *runTransfer) watch(ctx context.Context, contents io.Reader) io.Reader {
+	verified, offset := r.file.Verified(contents), int64(0)
 	return readerFunc(func(p []byte) (int, error) {
 		if err := ctx.Err(); err != nil {
 			return 0, err
 		}
-		n, err := r.Read(p)
-		t.advance(int64(n))
+		n, err := verified.Read(p)
+		offset += int64(n)
+		r.reach(min(offset, r.file.Size))
 		return n, err
 	})
 }
 
-func (t *transfer) advance(bytes int64) {
-	if t.done += bytes; t.Progress != nil {
-		t.Progress(min(t.done, t.total), t.total)
+func (r *runTransfer) reach(offset int64) {
+	if offset > r.reached {
+		r.advance(offset - r.reached)
+		r.reached = offset
 	}
 }
 
