@@ -24,7 +24,7 @@ GOLANGCI     ?= $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)/golangci-lint
 CONCURRENT := ./bucket/... ./client ./cluster/activity ./cluster/relay ./ingest/... ./query/control ./query/promapi \
 	./query/stepcache ./regions/... ./server/... ./tsdb/index ./tsdb/memstore ./tsdb/run ./tsdb/wal
 
-.PHONY: build run test test-race test-e2e lint fuzz bench generate bench-query-more bench-lifecycle help
+.PHONY: build run test test-race test-e2e lint fuzz bench bench-all generate bench-query-more bench-lifecycle help
 # Benchmarks must not share the machine.
 .NOTPARALLEL:
 
@@ -71,9 +71,12 @@ fuzz: ## Run every fuzz target of every module for FUZZTIME (30s)
 		done; \
 	done; done
 
-measure = peers=$$(bench/peers.sh) && $(GO) -C bench run . $(1) -bin "$(CURDIR):$$peers" $(ARGS)
+measure = peers=$$(bench/peers.sh all) && $(GO) -C bench run . $(1) -bin "$(CURDIR):$$peers" $(ARGS)
 
 bench: bench-ingest bench-size bench-query bench-crash ## Measure Halite beside VictoriaMetrics and Prometheus
+
+bench-all: build ## Run every scenario behind docs/performance.md, in about 40 minutes
+	bench/all.sh $(ARGS)
 
 bench-%: build
 	$(call measure,$*)

@@ -1,6 +1,5 @@
 # What TestManual runs before a page's commands. It sets HALITE_LISTEN, HALITE_URL, REPOSITORY and SCRATCH.
-set -Eeuo pipefail
-trap 'echo "failed: $BASH_COMMAND" >&2' ERR
+set -euo pipefail
 trap stop_server EXIT
 
 binary=$(command -v halite)
@@ -68,3 +67,6 @@ printf 'time,room,value\n2026-03-01 12:00,hall,19.5\n' > readings.csv
 halite serve
 halite import metrics.om
 halite export --file dump.jsonl.gz
+
+# So that a failure follows its command in the output.
+set -v
