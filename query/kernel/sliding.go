@@ -114,27 +114,30 @@ func maximumOf(dst *float64, _ []int64, values []float64) { *dst = extreme(value
 // is none. It compares integers that order as the floats do, since on those the
 // processor needs no branch that it could mispredict.
 func extreme(values []float64, flip int64) float64 {
-	const none = math.MinInt64 // no number maps to it
 	ordered := func(bits int64) int64 { return bits ^ int64(uint64(bits>>63)>>1) }
-	top, before := int64(none), math.Float64bits(math.NaN())
+	top := int64(math.MinInt64)
 	for _, v := range values {
-		bits := math.Float64bits(v)
-		if bits == before {
-			continue // many gauges stand still for long
-		}
-		before = bits
-		key := ordered(int64(bits)) ^ flip
-		if math.IsNaN(v) {
-			key = none
-		}
-		top = max(top, key)
-	}
-	if top == none {
-		return math.NaN()
+		top = max(top, ordered(int64(math.Float64bits(v)))^flip)
 	}
 	best := math.Float64frombits(uint64(ordered(top ^ flip)))
+	if math.IsNaN(best) { // in that order, NaNs lie beyond the infinities
+		return extremeAmongNaNs(values, flip)
+	}
 	if best == 0 { // the two zeros are equal, so the first one wins
 		return values[slices.Index(values, 0)]
+	}
+	return best
+}
+
+func extremeAmongNaNs(values []float64, flip int64) float64 {
+	best, better := math.NaN(), greater
+	if flip != 0 {
+		better = lesser
+	}
+	for _, v := range values {
+		if !math.IsNaN(v) {
+			best = better(best, v)
+		}
 	}
 	return best
 }
