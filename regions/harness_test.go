@@ -171,7 +171,7 @@ func (s *testStore) readRange(selector string, within sample.Range) contents {
 func (s *testStore) read(selector string) contents { return s.readRange(selector, sample.AllTime()) }
 
 func present(t testing.TB, table *regions.Table, selector string, within sample.Range) (series []string, err error) {
-	sets, err := table.Present(t.Context(), [][]*labels.Matcher{matchersOf(selector)}, within)
+	sets, err := table.Whole().Present(t.Context(), [][]*labels.Matcher{matchersOf(selector)}, within)
 	for _, set := range sets {
 		for _, id := range set.IDs.ToArray() {
 			series = append(series, textOf(set.Index.Labels(id)))

@@ -20,21 +20,25 @@ const (
 	mostRunDays = 32
 )
 
-// policy returns the table's settings as they stand now.
+// policy returns the table's settings as they stand now, for work that will follow them.
 func (t *Table) policy() *tsdb.Policy {
-	p := new(tsdb.Policy)
-	t.fillPolicy(p, t.store.clock.read().earliest)
-	horizon := max(p.Families[sample.Samples].Oldest, p.ThinBefore)
-	for _, rule := range p.Rules {
-		horizon = max(horizon, rule.Oldest)
-	}
-	t.raiseHorizon(horizon)
+	p := t.currentPolicy()
+	t.raiseHorizon(p.Horizon())
 	return p
 }
 
-func (t *Table) raiseHorizon(to int64) {
-	for seen := t.horizon.Load(); seen < to && !t.horizon.CompareAndSwap(seen, to); {
-		seen = t.horizon.Load()
+func (t *Table) currentPolicy() *tsdb.Policy {
+	p := new(tsdb.Policy)
+	t.fillPolicy(p, t.store.clock.read().earliest)
+	return p
+}
+
+// raiseHorizon returns the horizon that results.
+func (t *Table) raiseHorizon(to int64) int64 {
+	for {
+		if seen := t.horizon.Load(); seen >= to || t.horizon.CompareAndSwap(seen, to) {
+			return max(seen, to)
+		}
 	}
 }
 
@@ -68,10 +72,7 @@ func (t *Table) fillPolicy(p *tsdb.Policy, now int64) {
 // Horizon returns the time before which samples may by now have expired or been
 // downsampled, which Version does not show. It is math.MinInt64 if none can be.
 // It never falls: work may still be going on under a policy that has been relaxed.
-func (t *Table) Horizon() int64 {
-	t.policy()
-	return t.horizon.Load()
-}
+func (t *Table) Horizon() int64 { return t.raiseHorizon(t.currentPolicy().Horizon()) }
 
 // expire drops the runs that are past their retention or the size limit.
 func (s *Store) expire() error {

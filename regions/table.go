@@ -10,12 +10,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/prometheus/prometheus/model/labels"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/halitedb/halite/rowkey"
 	"github.com/halitedb/halite/tsdb"
-	"github.com/halitedb/halite/tsdb/sample"
 )
 
 // A Table is one tenant's series, divided among regions by salt. It is safe for
@@ -145,16 +143,8 @@ func (t *Table) eachRegion(workers int, do func(*tsdb.Region) error) error {
 	})
 }
 
-// whole returns the Share that is all of t.
-func (t *Table) whole() Share { return t.share([]rowkey.Span{rowkey.AllSalts()}) }
-
 // Select is Share.Select on the whole table, all of which must be on this server.
-// What must work in a cluster goes through a Coprocessor.
+// It lets tests look at what was stored; what must work in a cluster goes through a Coprocessor.
 func (t *Table) Select(ctx context.Context, req tsdb.Request) ([]*tsdb.Selection, error) {
-	return t.whole().Select(ctx, req)
-}
-
-// Present is to Share.Present as Select is to Share.Select.
-func (t *Table) Present(ctx context.Context, matcherSets [][]*labels.Matcher, within sample.Range) ([]tsdb.SeriesSet, error) {
-	return t.whole().Present(ctx, matcherSets, within)
+	return t.share([]rowkey.Span{rowkey.AllSalts()}).Select(ctx, req)
 }

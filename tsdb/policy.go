@@ -75,3 +75,12 @@ func (p *Policy) thinning(family sample.Family, w window) time.Duration {
 	}
 	return 0
 }
+
+// Horizon returns the time before which p may hide or downsample samples.
+func (p *Policy) Horizon() int64 {
+	horizon := max(p.Families[sample.Samples].Oldest, p.ThinBefore)
+	for _, rule := range p.Rules {
+		horizon = max(horizon, rule.Oldest)
+	}
+	return horizon
+}
