@@ -65,7 +65,7 @@ func BenchmarkScan(b *testing.B) {
 			b.ReportAllocs()
 			samples := 0
 			for b.Loop() {
-				selection := must(s.table().Select(b.Context(), tsdb.Request{Range: sample.AllTime(), CutLong: true}))[0]
+				selection := must(s.table().Select(b.Context(), tsdb.Request{Range: sample.AllTime(), Longest: 1 << 22}))[0]
 				for part := range selection.Parts() {
 					require.NoError(b, selection.Scan(b.Context(), part, func(series *tsdb.Series) error {
 						samples += series.Len()

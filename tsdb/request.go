@@ -22,9 +22,9 @@ type Request struct {
 	Versions bool
 	// TimesOnly spares decoding values, which then mean nothing. Latest ignores it.
 	TimesOnly bool
-	// CutLong spares decoding a series of over about LongSeries samples at once. It is
-	// visited with Stretches and no samples: see Selection.ReadLong. Latest ignores it.
-	CutLong bool
+	// Longest, if positive, is about the most samples of a series that are decoded at once.
+	// A longer one is visited with Stretches alone: see Selection.ReadLong. Latest ignores it.
+	Longest int
 	// ByRow leaves the Selection without parts or cost, for a caller that reads
 	// only some of it: see Selection.Read.
 	ByRow bool
@@ -49,7 +49,7 @@ func (req *Request) idsIn(ix *index.Index) *roaring.Bitmap {
 type Series struct {
 	ID     uint32
 	Metric string
-	// Column is never empty, but for Request.CutLong. It ascends strictly in time and
+	// Column is never empty, but for Request.Longest. It ascends strictly in time and
 	// includes stale markers; what was deleted or has expired is left out.
 	sample.Column
 	// Overwritten holds earlier values, by time and then oldest first.

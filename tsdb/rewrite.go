@@ -54,7 +54,7 @@ func rowsOf(ix *index.Index, ids *roaring.Bitmap) (rows []part) {
 // run writes and acquires the new runs.
 func (w *rewrite) run(ctx context.Context, windows []window) (written []*run.Info, err error) {
 	w.sources.keepVersions = w.policy.Families[w.template.Family].Versions - 1
-	w.sources.long = visitEachStretch
+	w.sources.longest, w.sources.visitsStretches = stretchSamples, true
 	w.sources.maskExpired(w.policy)
 	rows, all := rowsOf(w.sources.index, w.ids), w.sources.within
 	for w.windows = range slices.Chunk(windows, windowsPerPass) {

@@ -76,8 +76,11 @@ func (sc *scanner) close() ScanStats {
 		sc.snapshots[i].Release()
 	}
 	sc.sources = sources{}
-	const mostPooled = 1 << 19
-	if max(cap(sc.values.Values), cap(sc.level.copies), cap(sc.piece.Values), cap(sc.history.Values), 64*cap(sc.pages)) <= mostPooled {
+	const mostPooled, fewPages, mostPageBytes = 1 << 19, 16, 16 << 20
+	if cap(sc.pages) > fewPages && sc.runReader.Size() > mostPageBytes {
+		return stats
+	}
+	if max(cap(sc.values.Values), cap(sc.level.copies), cap(sc.piece.Values), cap(sc.history.Values)) <= mostPooled {
 		scanners.Put(sc)
 	}
 	return stats
@@ -112,7 +115,7 @@ func (sc *scanner) scan(ctx context.Context, p part, order []uint32, visit func(
 		case err != nil:
 		case s.Stretches == nil:
 			err = sc.visitSeries(ctx, id, slot, visit)
-		case sc.long == visitEachStretch:
+		case sc.visitsStretches:
 			err = sc.visitStretches(ctx, id, slot, visit)
 		default:
 			sc.timeline.reset()
@@ -241,7 +244,7 @@ func (sc *scanner) concatenate(id uint32, slot int) (bool, error) {
 	sc.shape, sc.level.count = tile.Shape{Constant: true, Rising: true}, 0
 	for n := sc.chains[slot].first; n != 0; n = sc.pieces[n].next {
 		page := sc.pieces[n].page
-		first, end, err := sc.columnsOf(n)
+		first, end, err := sc.columnsOf(slot, n)
 		if err == nil && sc.keepVersions > 0 && first < end {
 			err = page.AppendOverwritten(&s.Overwritten, id)
 		}
@@ -289,10 +292,13 @@ func (sc *scanner) concatenate(id uint32, slot int) (bool, error) {
 }
 
 // columnsOf returns the columns of a piece that may have samples in the range.
-func (sc *scanner) columnsOf(n int32) (first, end int, err error) {
+func (sc *scanner) columnsOf(slot int, n int32) (first, end int, err error) {
 	p := &sc.pieces[n]
 	if sc.series.Stretches != nil && !p.page.Overlaps(sc.within) { // pages were chosen for the whole range
 		return 0, 0, nil
+	}
+	if chain := &sc.chains[slot]; chain.columns == chain.pieces {
+		return int(p.column), int(p.column) + 1, nil
 	}
 	return p.page.Columns(int(p.column), sc.within)
 }
@@ -358,7 +364,7 @@ func (sc *scanner) merge(id uint32, slot int) error {
 	for n := sc.chains[slot].first; n != 0; n = sc.pieces[n].next {
 		page := sc.pieces[n].page
 		sc.piece.Reset()
-		first, end, err := sc.columnsOf(n)
+		first, end, err := sc.columnsOf(slot, n)
 		if err == nil && sc.keepVersions > 0 && first < end {
 			err = page.AppendOverwritten(&sc.piece, id)
 		}

@@ -57,10 +57,7 @@ func (r *Region) Select(req Request, p *Policy) (*Selection, error) {
 	if req.Versions {
 		s.sources.keepVersions = p.Families[req.Family].Versions - 1
 	}
-	s.sources.timesOnly = req.TimesOnly
-	if req.CutLong {
-		s.sources.long = onlyCut
-	}
+	s.sources.timesOnly, s.sources.longest = req.TimesOnly, req.Longest
 	if !req.ByRow {
 		r.seriesRead.Add(int64(s.Len()))
 		s.divide()
@@ -118,7 +115,7 @@ func (s *Selection) Cost() int64 { return s.cost }
 // UsualSamples returns the length of series that a scan makes room for before it reads any.
 func (s *Selection) UsualSamples() int {
 	samples := int(s.cost) / max(1, s.Len())
-	if s.sources.long == onlyCut && samples > LongSeries {
+	if longest := s.sources.longest; 0 < longest && longest < samples {
 		return 0
 	}
 	return samples

@@ -24,7 +24,9 @@ type sources struct {
 	// keepVersions is how many overwritten values of an instant are read.
 	keepVersions int
 	timesOnly    bool // see Request.TimesOnly
-	long         longSeries
+	longest      int  // see Request.Longest
+	// visitsStretches has the scan itself go through a series that it has cut.
+	visitsStretches bool
 }
 
 // A mask hides a time range of some series, in each source that is not clean

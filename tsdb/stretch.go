@@ -12,22 +12,8 @@ import (
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
-const (
-	// stretchSamples is about how much of a long series is decoded at a time.
-	stretchSamples = 2 * run.ColumnSamples
-	// LongSeries is the number of samples past which Request.CutLong applies. Below
-	// it, series are better read whole: they then share their tiles and times.
-	LongSeries = 1 << 21
-)
-
-// longSeries says what a scan does with a series that has many samples.
-type longSeries uint8
-
-const (
-	visitWhole       longSeries = iota
-	visitEachStretch            // in order of time; for flushes and compactions
-	onlyCut                     // see Request.CutLong
-)
+// stretchSamples is about how much of a long series is decoded at a time.
+const stretchSamples = 2 * run.ColumnSamples
 
 // A Stretch is a span of a series' time. It lasts until the next one starts.
 type Stretch struct {
@@ -38,14 +24,9 @@ type Stretch struct {
 // cut fills in sc.series.Stretches if a series is too long to read whole. It goes
 // by where columns and segments start, and decodes no values.
 func (sc *scanner) cut(slot int) error {
-	s, longest := &sc.series, stretchSamples
-	if s.Stretches = nil; sc.long == visitWhole {
+	s := &sc.series
+	if s.Stretches = nil; sc.longest == 0 || !sc.visitsStretches && !sc.looksLong(slot) {
 		return nil
-	}
-	if sc.long == onlyCut {
-		if longest = LongSeries; !sc.looksLong(slot) {
-			return nil
-		}
 	}
 	parts, err := sc.listParts(sc.stretches[:0], slot)
 	sc.stretches = parts
@@ -53,7 +34,7 @@ func (sc *scanner) cut(slot int) error {
 	for _, part := range parts {
 		total += part.Samples
 	}
-	if err != nil || total <= longest {
+	if err != nil || total <= sc.longest {
 		return err
 	}
 	slices.SortFunc(parts, func(a, b Stretch) int { return cmp.Compare(a.Start, b.Start) })
@@ -65,7 +46,7 @@ func (sc *scanner) cut(slot int) error {
 
 // looksLong spares a query a look at each column: it takes one day for typical of all.
 func (sc *scanner) looksLong(slot int) bool {
-	chain, room := sc.chains[slot], LongSeries
+	chain, room := sc.chains[slot], sc.longest
 	for i := range sc.snapshots {
 		room -= sc.snapshots[i].Len(slot)
 	}
@@ -108,7 +89,7 @@ func (sc *scanner) samplesAcross(slot int, cut int64) (samples int) {
 func (sc *scanner) listParts(parts []Stretch, slot int) ([]Stretch, error) {
 	for n := sc.chains[slot].first; n != 0; n = sc.pieces[n].next {
 		page := sc.pieces[n].page
-		first, end, err := sc.columnsOf(n)
+		first, end, err := sc.columnsOf(slot, n)
 		if err != nil {
 			return parts, err
 		}
@@ -175,7 +156,7 @@ func (s *Selection) ReadLong(ctx context.Context, long *Series, within sample.Ra
 	sc := openScanner(s.sources.clipped(within))
 	defer s.closeScanner(sc)
 	defer func() { sc.stats.Series = 0 }() // the scan that found it has counted it
-	sc.long = visitWhole
+	sc.longest = 0
 	sc.expect(long.SamplesIn(within))
 	return s.region.annotate(sc.scan(ctx, part{long.Metric, rowkey.MetricOf(long.Metric), []uint32{long.ID}}, nil, visit))
 }

@@ -41,7 +41,7 @@ var pusher = regions.NewCoprocessor("fragment", func(ctx context.Context, s regi
 
 func runFragment(ctx context.Context, s regions.Share, f fragment.Fragment, arena *kernel.Arena) (result pushed, _ error) {
 	req := f.Request()
-	req.CutLong = true
+	req.Longest = fragment.Longest
 	r, err := openRead(ctx, s, req)
 	if err != nil {
 		return result, err

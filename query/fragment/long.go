@@ -13,6 +13,10 @@ import (
 	"github.com/halitedb/halite/tsdb"
 )
 
+// Longest is the tsdb.Request.Longest that suits Run: two years at 15 s. Shorter
+// series are better read whole, since they then share their tiles and times.
+const Longest = 1 << 22
+
 // A slice is some steps of the first stage, for a series that is too long to decode
 // whole. Slices fit the processor's cache, and can go to different cores.
 type slice struct {

@@ -15,7 +15,6 @@ import (
 	"github.com/halitedb/halite/query/kernel"
 	"github.com/halitedb/halite/query/querytest"
 	"github.com/halitedb/halite/regions"
-	"github.com/halitedb/halite/tsdb"
 	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/sample"
 )
@@ -35,7 +34,7 @@ func (ceiling) Release(int64) {}
 var errTooMuch = errors.New("too much memory")
 
 func TestLongSeriesInSlicesAgreesWithTheWhole(t *testing.T) {
-	const start, interval, n = querytest.Start, 10, tsdb.LongSeries + 100_000
+	const start, interval, n = querytest.Start, 10, 1_000_000
 	store, rng := querytest.NewStore(t), rand.New(rand.NewPCG(1, 2))
 	defer func() { require.NoError(t, store.Close()) }()
 	var batch regions.Batch
@@ -54,10 +53,10 @@ func TestLongSeriesInSlicesAgreesWithTheWhole(t *testing.T) {
 	_, err := store.Table().Write(t.Context(), &batch)
 	require.NoError(t, err)
 
-	run := func(call kernel.Call, cut bool, budget kernel.Budget) (kernel.Row, error) {
+	run := func(call kernel.Call, longest int, budget kernel.Budget) (kernel.Row, error) {
 		f := &fragment.Fragment{Matchers: []*labels.Matcher{labels.MustNewMatcher(labels.MatchEqual, "__name__", "m_total")}, Stages: []kernel.Stage{{Call: &call}}}
 		req, pool := f.Request(), fragment.NewPool(3)
-		req.CutLong = cut
+		req.Longest = longest
 		selections, err := store.Table().Select(t.Context(), req)
 		require.NoError(t, err)
 		for _, s := range selections {
@@ -70,13 +69,13 @@ func TestLongSeriesInSlicesAgreesWithTheWhole(t *testing.T) {
 		}
 		return partials[0].Series[0].Row, nil
 	}
-	budget := ceiling(32 << 20) // under half of what the whole series takes
+	budget := ceiling(24 << 20) // less than the whole series takes
 	compare := func(function string, window, step int64) {
 		grid := kernel.Grid{Start: start - rng.Int64N(10*step), Step: step, Steps: int((end-start)/step) + 20}
 		call := kernel.Call{Func: function, Range: window, Offset: rng.Int64N(step), Grid: grid}
-		want, err := run(call, false, control.FromContext(t.Context()))
+		want, err := run(call, 0, control.FromContext(t.Context()))
 		require.NoError(t, err)
-		got, err := run(call, true, budget)
+		got, err := run(call, n/2, budget)
 		require.NoError(t, err)
 		require.Equal(t, []int{want.First, want.End()}, []int{got.First, got.End()})
 		require.Equal(t, want.Histograms, got.Histograms)
@@ -85,11 +84,11 @@ func TestLongSeriesInSlicesAgreesWithTheWhole(t *testing.T) {
 		}
 	}
 	compare("count_over_time", 60_000, 60_000)
-	compare("max_over_time", 900_000, 70_000)
+	compare("max_over_time", 400_000, 70_000)
 	require.NoError(t, store.Regions.Flush(t.Context()))
 	compare("rate", 300_000, 100_000)
-	compare("sum_over_time", 1000, 2_000_000)
-	_, err = run(kernel.Call{Func: "max_over_time", Range: end - start, Grid: kernel.Grid{Start: end, Step: 1, Steps: 1}}, true, budget)
+	compare("sum_over_time", 1000, 1_000_000)
+	_, err = run(kernel.Call{Func: "max_over_time", Range: end - start, Grid: kernel.Grid{Start: end, Step: 1, Steps: 1}}, n/2, budget)
 	require.ErrorIs(t, err, errTooMuch, "one window is read whole")
 
 	budget = math.MaxInt64

@@ -88,6 +88,10 @@ func (d *Decoder) readSequence(r *bitstream.Reader, dst []int64, w Window) {
 	if o > maxOrder || kind > sparse {
 		r.Fail()
 	}
+	if kind == dense && w.From == 0 && w.Len <= size && !r.Failed() {
+		d.readFirstBlock(r, dst, o)
+		return
+	}
 	d.readRestarts(r, o, w.Len, size)
 
 	firstBlock := *r
@@ -120,6 +124,20 @@ func (d *Decoder) readSequence(r *bitstream.Reader, dst []int64, w Window) {
 		}
 		p.integrate(out)
 	}
+}
+
+// readFirstBlock is the fast path for the start of a short dense sequence, which has no restarts to seek by.
+func (d *Decoder) readFirstBlock(r *bitstream.Reader, dst []int64, o order) {
+	p := predictor{order: o}
+	if o > 0 {
+		p.value = r.Int()
+		dst[0], dst = p.value, dst[1:]
+	}
+	if o > 1 {
+		p.slope = r.Int()
+	}
+	d.values.read(r, dst)
+	p.integrate(dst)
 }
 
 func (d *Decoder) readRestarts(r *bitstream.Reader, o order, n, size int) {

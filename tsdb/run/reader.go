@@ -70,12 +70,18 @@ func (r *Reader) Close() ReadStats {
 		_ = r.iter.Close() // repeats the error of the last seek
 		r.instance.leave()
 	}
-	const sparePages = 64
-	r.store, r.instance, r.iter, r.stats = nil, nil, nil, ReadStats{}
-	if r.pages = r.pages[:0]; cap(r.pages) > sparePages {
-		r.pages = nil
-	}
+	r.store, r.instance, r.iter, r.stats, r.pages = nil, nil, nil, ReadStats{}, r.pages[:0]
 	return stats
+}
+
+// Size returns about how much memory r keeps for its pages.
+func (r *Reader) Size() (bytes int) {
+	for _, p := range r.pages[:cap(r.pages)] {
+		if p != nil {
+			bytes += 4*cap(p.IDs) + cap(p.tileBytes) + p.tile.Size()
+		}
+	}
+	return bytes
 }
 
 // seek finds the first cell at or after r.key with the same prefix. The results

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"unsafe"
 
 	"github.com/zeebo/xxh3"
@@ -49,8 +50,11 @@ func (w *timesWriter) add(times []int64) (uint32, hourSet) {
 		w.known = map[xxh3.Uint128]timesEntry{}
 	}
 	entry.id = uint32(len(w.known))
-	for _, t := range times {
-		entry.hours |= 1 << hourOfDay(t)
+	for rest := times; len(rest) > 0; {
+		entry.hours |= 1 << hourOfDay(rest[0])
+		nextHour := rest[0] + HourMillis - (rest[0]%HourMillis+HourMillis)%HourMillis
+		n, _ := slices.BinarySearch(rest[1:], nextHour)
+		rest = rest[1+n:]
 	}
 	w.known[hash] = entry
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"unsafe"
 
 	"github.com/prometheus/prometheus/model/value"
 
@@ -66,6 +67,15 @@ func (r *Reader) Reset(tile []byte) error {
 
 // Len returns the number of columns.
 func (r *Reader) Len() int { return int(r.header.columns) }
+
+// Size returns about how much memory r has grown, without its Workspace.
+func (r *Reader) Size() int {
+	bytes := int(unsafe.Sizeof(*r)) + cap(r.header.groups)*groupLen*int(unsafe.Sizeof(entry{}))
+	for i := 0; i < len(r.chain) && r.chain[i].values != nil; i++ {
+		bytes += 16 * cap(r.chain[i].values)
+	}
+	return bytes
+}
 
 // TimesID returns the number that Builder.Add was given with a column.
 func (r *Reader) TimesID(col int) (uint32, error) {
