@@ -19,6 +19,7 @@
 // frame is valid in one place only. First is the position of the frame's first
 // record; positions are consecutive within a segment. Close ends the segment with
 // a frame that has no records, which shows that the one before it is not torn.
+// Any number of zeros may follow the last frame.
 //
 // # Invariants
 //

@@ -20,8 +20,17 @@ type Local struct {
 	writer struct {
 		file   vfs.File // the last segment, or nil if the next frame starts a new one
 		offset int64
+		zeroed int64 // where the zeros after offset end, if there are any
+		small  int   // how many frames in a row were
 	}
 }
+
+// A sync that grows a file must also write its inode or the journal, which doubles
+// the cost of a small frame. So a log of those writes zeros ahead of itself. Large
+// frames would gain little for being written twice.
+const smallFramesInARow = 32
+
+var zeros [256 << 10]byte
 
 var _ Log = (*Local)(nil)
 
@@ -65,6 +74,9 @@ func (l *Local) write(f frame, first, logged Position) (err error) {
 	f.seal(w.offset, first)
 	// Write, unlike WriteAt, may scribble on a frame that a retry still needs.
 	if _, err = w.file.WriteAt(f, w.offset); err == nil {
+		err = l.zeroAhead(len(f))
+	}
+	if err == nil {
 		err = w.file.SyncData()
 	}
 	if err == nil && w.offset == 0 {
@@ -77,13 +89,31 @@ func (l *Local) write(f frame, first, logged Position) (err error) {
 	return nil
 }
 
+// zeroAhead is for the writer, who has just written a frame at its offset.
+func (l *Local) zeroAhead(frameBytes int) error {
+	w := &l.writer
+	if w.small++; frameBytes >= smallFrameBytes {
+		w.small = 0
+	}
+	end := w.offset + int64(frameBytes)
+	if w.small < smallFramesInARow || end <= w.zeroed {
+		return nil
+	}
+	n := min(end, int64(len(zeros))) // a short segment stays short
+	w.zeroed = end + n
+	if _, err := w.file.WriteAt(zeros[:n], end); !vfs.IsNoSpaceError(err) {
+		return err
+	}
+	return nil
+}
+
 // closeSegment is for the writer.
 func (l *Local) closeSegment() error {
 	file := l.writer.file
 	if file == nil {
 		return nil
 	}
-	l.writer.file, l.writer.offset = nil, 0
+	l.writer.file, l.writer.offset, l.writer.zeroed = nil, 0, 0
 	return file.Close()
 }
 

@@ -158,14 +158,16 @@ func (r *replayer) readFrame(in io.Reader) (flaw string, err error) {
 	if _, err := io.ReadFull(in, r.frame.payload()); err != nil {
 		return "", err
 	}
-	switch {
-	case r.frame.hasValidPayload():
+	if r.frame.hasValidPayload() {
 		return "", nil
-	case n < uint64(room):
-		return "", r.damage("a frame fails its checksum")
-	default:
-		return "the last frame fails its checksum", nil
 	}
+	switch rest, err := r.read(r.offset+int64(len(r.frame)), r.size); {
+	case err != nil:
+		return "", err
+	case slices.ContainsFunc(rest, func(b byte) bool { return b != 0 }):
+		return "", r.damage("a frame fails its checksum")
+	}
+	return "the last frame fails its checksum", nil
 }
 
 func (r *replayer) replayFrame() error {
