@@ -85,7 +85,7 @@ linters:
         - name: var-naming
 
     # Outside tests, imports point down this list and never up:
-    # cmd > cli > server > cluster > ingest > query > backup > regions > tsdb > bucket, rowkey.
+    # cmd > cli > server > cluster > ingest > query > backup > regions > tsdb > bucket, rowkey, failure.
     # A denied path is a prefix, so cli is named in two parts that spare client.
     depguard:
       rules:
@@ -120,5 +120,5 @@ linters:
           files: ["${base-path}/tsdb/**", "!$test"]
           deny: [*cmd, *cli, *cli-sub, *server, *cluster, *ingest, *query, *backup, &regions {pkg: github.com/halitedb/halite/regions}]
         rowkey:
-          files: ["${base-path}/rowkey/**", "${base-path}/bucket/**", "!$test"]
+          files: ["${base-path}/rowkey/**", "${base-path}/bucket/**", "${base-path}/failure/**", "!$test"]
           deny: [*cmd, *cli, *cli-sub, *server, *cluster, *ingest, *query, *backup, *regions, &tsdb {pkg: github.com/halitedb/halite/tsdb}]

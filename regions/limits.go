@@ -147,7 +147,7 @@ func (g *gate) admit(family sample.Family, set labelset.Set) bool {
 
 // isOwn reports whether a series is named like those that hold Halite's own notes.
 func isOwn(set labelset.Set) bool {
-	name := metricOf(set)
+	name := string(set.Metric())
 	return strings.HasPrefix(name, "__") && strings.HasSuffix(name, "__")
 }
 

@@ -68,7 +68,7 @@ func (s *suspects) accuse() string {
 	series := map[string]int{}
 	var metric string
 	for _, sketch := range s.refused {
-		name := metricOf(sketch)
+		name := string(sketch.Metric())
 		if series[name]++; series[name] > series[metric] {
 			metric = name
 		}
@@ -76,7 +76,7 @@ func (s *suspects) accuse() string {
 	seen, values := map[[2]string]bool{}, map[string]int{}
 	var label string
 	for _, sketch := range slices.Concat(s.refused, s.admitted) {
-		if metricOf(sketch) != metric {
+		if string(sketch.Metric()) != metric {
 			continue
 		}
 		for name, value := range sketch.All() {
@@ -95,13 +95,4 @@ func (s *suspects) accuse() string {
 		return fmt.Sprintf("the metric with the most new series is %q, and its label with the most values is %q", metric, label)
 	}
 	return fmt.Sprintf("the metric with the most new series is %q", metric)
-}
-
-func metricOf(set labelset.Set) string {
-	for name, value := range set.All() {
-		if string(name) == model.MetricNameLabel {
-			return string(value)
-		}
-	}
-	return ""
 }

@@ -69,7 +69,7 @@ func (e *jsonEncoder) add(entry *parcel.Entry) error {
 			return err
 		}
 		e.addTimes(&c)
-		e.addMetadata(metricOf(entry.Set))
+		e.addMetadata(entry.Set.Metric())
 		if !e.began {
 			e.text, e.began = fmt.Appendf(e.text, `,"begin":%d`, jsonl.Version), true
 		}

@@ -41,7 +41,7 @@ func (e *openMetricsEncoder) add(entry *parcel.Entry) error {
 			return err
 		}
 	}
-	if metric := metricOf(entry.Set); string(metric) != e.metric {
+	if metric := entry.Set.Metric(); string(metric) != e.metric {
 		e.metric = string(metric)
 		e.describe()
 	}

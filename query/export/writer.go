@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/prometheus/common/model"
-
 	"github.com/halitedb/halite/tsdb/labelset"
 	"github.com/halitedb/halite/tsdb/parcel"
 	"github.com/halitedb/halite/tsdb/sample"
@@ -139,13 +137,4 @@ func (w *Writer) keep(e *parcel.Entry, fault func(sample.Sample) string) (err er
 		return what == ""
 	})
 	return err
-}
-
-func metricOf(set labelset.Set) []byte {
-	for name, value := range set.All() {
-		if string(name) == model.MetricNameLabel {
-			return value
-		}
-	}
-	return nil
 }

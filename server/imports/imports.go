@@ -5,7 +5,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +18,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/halitedb/halite/failure"
 	"github.com/halitedb/halite/ingest"
 	"github.com/halitedb/halite/ingest/bulk"
 	"github.com/halitedb/halite/ingest/textfile"
@@ -65,7 +65,7 @@ func (h *Handler) Parcel(w http.ResponseWriter, r *http.Request, table *regions.
 		receipt, err = bulk.Store(r.Context(), h.sink, table, body.Bytes)
 	}
 	if err != nil {
-		reply.Error(w, ingest.Status(w.Header(), err), err)
+		reply.Refuse(w, err)
 		return
 	}
 	reply.Data(w, receipt)
@@ -94,17 +94,12 @@ func (h *Handler) File(w http.ResponseWriter, r *http.Request, table *regions.Ta
 	case o.Cause != "":
 		err = fmt.Errorf("refused %d samples and stored the rest; the first: %s", o.Refused, o.Cause)
 	}
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if answer.Status = "success"; err != nil {
-		status := ingest.Status(w.Header(), err)
-		answer.Status, answer.ErrorType, answer.Error = "error", "bad_data", err.Error()
-		if status == http.StatusServiceUnavailable {
-			answer.ErrorType = "unavailable"
-		}
-		w.WriteHeader(status)
+	if err != nil {
+		answer.Error = err.Error()
+		reply.Failure(w, failure.Of(err, failure.Invalid), answer)
+		return
 	}
-	_ = json.NewEncoder(w).Encode(answer) // it fails only if the client has gone
+	reply.Success(w, answer)
 }
 
 func (h *Handler) read(w http.ResponseWriter, r *http.Request, table *regions.Table, answer *reply.Envelope[outcome]) error {

@@ -19,8 +19,12 @@ type Envelope[T any] struct {
 }
 
 // Data answers 200.
-func Data(w http.ResponseWriter, data any) {
-	send(w, http.StatusOK, Envelope[any]{Status: "success", Data: data})
+func Data(w http.ResponseWriter, data any) { Success(w, Envelope[any]{Data: data}) }
+
+// Success answers 200 with an envelope that may have more than data.
+func Success[T any](w http.ResponseWriter, e Envelope[T]) {
+	e.Status = "success"
+	send(w, http.StatusOK, e)
 }
 
 // Fail answers with an error. One of no class is the server's fault.
@@ -41,14 +45,12 @@ func Failure[T any](w http.ResponseWriter, class failure.Class, e Envelope[T]) {
 }
 
 var errorTypes = map[int]string{
-	http.StatusBadRequest:            "bad_data",
-	http.StatusUnauthorized:          "unauthorized",
-	http.StatusForbidden:             "forbidden",
-	http.StatusNotFound:              "not_found",
-	http.StatusRequestEntityTooLarge: "bad_data",
-	http.StatusUnsupportedMediaType:  "bad_data",
-	http.StatusInternalServerError:   "internal",
-	http.StatusServiceUnavailable:    "unavailable",
+	http.StatusBadRequest:          "bad_data",
+	http.StatusUnauthorized:        "unauthorized",
+	http.StatusForbidden:           "forbidden",
+	http.StatusNotFound:            "not_found",
+	http.StatusInternalServerError: "internal",
+	http.StatusServiceUnavailable:  "unavailable",
 }
 
 // Error answers with the given status.

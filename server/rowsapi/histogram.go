@@ -28,7 +28,7 @@ func decodeHistogram(t int64, sum float64, w *rowsv1.Histogram, kind rowsv1.Kind
 			CounterResetHint: hint, Schema: w.Schema, ZeroThreshold: w.ZeroThreshold, CustomValues: w.CustomBounds,
 			PositiveSpans: decodeSpans(w.PositiveSpans), NegativeSpans: decodeSpans(w.NegativeSpans),
 			Sum: sum, Count: w.Count, ZeroCount: w.ZeroCount,
-			PositiveBuckets: differences(w.PositiveCounts), NegativeBuckets: differences(w.NegativeCounts),
+			PositiveBuckets: sample.BucketSteps(w.PositiveCounts), NegativeBuckets: sample.BucketSteps(w.NegativeCounts),
 		}
 		if err = h.Validate(); err == nil {
 			s, _ = sample.OfHistogram(nil, t, 0, h)
@@ -57,7 +57,7 @@ func encodeHistogram(s sample.Sample) (*rowsv1.Histogram, error) {
 			ResetHint: uint32(h.CounterResetHint), Schema: h.Schema, ZeroThreshold: h.ZeroThreshold, CustomBounds: h.CustomValues,
 			PositiveSpans: encodeSpans(h.PositiveSpans), NegativeSpans: encodeSpans(h.NegativeSpans),
 			Count: h.Count, ZeroCount: h.ZeroCount,
-			PositiveCounts: runningTotals(h.PositiveBuckets), NegativeCounts: runningTotals(h.NegativeBuckets),
+			PositiveCounts: sample.BucketCounts(h.PositiveBuckets), NegativeCounts: sample.BucketCounts(h.NegativeBuckets),
 		}, err
 	}
 	var h histogram.FloatHistogram
@@ -82,21 +82,4 @@ func encodeSpans(spans []histogram.Span) (wire []*rowsv1.Histogram_Span) {
 		wire = append(wire, &rowsv1.Histogram_Span{Offset: s.Offset, Length: s.Length})
 	}
 	return wire
-}
-
-func differences(counts []uint64) []int64 {
-	steps, before := make([]int64, len(counts)), uint64(0)
-	for i, count := range counts {
-		steps[i], before = int64(count-before), count
-	}
-	return steps
-}
-
-func runningTotals(steps []int64) []uint64 {
-	counts, total := make([]uint64, len(steps)), uint64(0)
-	for i, step := range steps {
-		total += uint64(step)
-		counts[i] = total
-	}
-	return counts
 }

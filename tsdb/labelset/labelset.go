@@ -14,6 +14,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/prometheus/common/model"
 	"github.com/prometheus/prometheus/model/labels"
 
 	"github.com/halitedb/halite/rowkey"
@@ -106,6 +107,16 @@ func (s Set) All() iter.Seq2[[]byte, []byte] {
 			}
 		}
 	}
+}
+
+// Metric returns the value of __name__, which points into s, or nil.
+func (s Set) Metric() []byte {
+	for name, value := range s.All() {
+		if string(name) == model.MetricNameLabel {
+			return value
+		}
+	}
+	return nil
 }
 
 // Labels returns s in Prometheus' form.

@@ -96,6 +96,25 @@ func (s Sample) FloatHistogram(dst *histogram.FloatHistogram) error {
 	return r.finish()
 }
 
+// BucketCounts returns the count in each bucket of a histogram.Histogram, which holds the steps between them.
+func BucketCounts(steps []int64) []uint64 {
+	counts, count := make([]uint64, len(steps)), uint64(0)
+	for i, step := range steps {
+		count += uint64(step)
+		counts[i] = count
+	}
+	return counts
+}
+
+// BucketSteps undoes BucketCounts.
+func BucketSteps(counts []uint64) []int64 {
+	steps, before := make([]int64, len(counts)), uint64(0)
+	for i, count := range counts {
+		steps[i], before = int64(count-before), count
+	}
+	return steps
+}
+
 // A layout is the part of a histogram that says which buckets it has.
 type layout struct {
 	schema                           int32

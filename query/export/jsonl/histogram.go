@@ -43,7 +43,7 @@ func AppendHistogram(dst []byte, s sample.Sample) ([]byte, error) {
 		}
 		d = document[uint64]{
 			h.Count, Float(h.Sum), hintName(h.CounterResetHint), h.Schema, Float(h.ZeroThreshold), h.ZeroCount,
-			each(h.PositiveSpans, spanOf), totals(h.PositiveBuckets), each(h.NegativeSpans, spanOf), totals(h.NegativeBuckets),
+			each(h.PositiveSpans, spanOf), sample.BucketCounts(h.PositiveBuckets), each(h.NegativeSpans, spanOf), sample.BucketCounts(h.NegativeBuckets),
 			each(h.CustomValues, floatOf),
 		}
 	} else {
@@ -68,8 +68,8 @@ func ParseHistogram(text []byte, kind sample.Kind) (s sample.Sample, err error) 
 		s, _ = sample.OfHistogram(nil, 0, 0, &histogram.Histogram{
 			CounterResetHint: hint, Schema: d.Schema, ZeroThreshold: d.ZeroThreshold.plain(), CustomValues: each(d.Bounds, Float.plain),
 			Count: d.Count, Sum: d.Sum.plain(), ZeroCount: d.ZeroCount,
-			PositiveSpans: each(d.PositiveSpans, span.plain), PositiveBuckets: differences(d.Positive),
-			NegativeSpans: each(d.NegativeSpans, span.plain), NegativeBuckets: differences(d.Negative),
+			PositiveSpans: each(d.PositiveSpans, span.plain), PositiveBuckets: sample.BucketSteps(d.Positive),
+			NegativeSpans: each(d.NegativeSpans, span.plain), NegativeBuckets: sample.BucketSteps(d.Negative),
 		})
 		return s, err
 	}
@@ -107,20 +107,4 @@ func each[From, To any](list []From, convert func(From) To) []To {
 		converted[i] = convert(v)
 	}
 	return converted
-}
-
-func totals(differences []int64) []uint64 {
-	var total uint64
-	return each(differences, func(d int64) uint64 {
-		total += uint64(d)
-		return total
-	})
-}
-
-func differences(totals []uint64) []int64 {
-	var last uint64
-	return each(totals, func(total uint64) (d int64) {
-		d, last = int64(total-last), total
-		return d
-	})
 }
