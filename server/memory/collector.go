@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 )
 
 // Go lets the heap double between collections. Most of a large Halite heap is
@@ -15,11 +16,14 @@ import (
 //   - the part of it that holds pointers, which is what a collection costs;
 //   - a multiple of what queries have lately held, within their share. Large ones
 //     make garbage fast, and each collection delays everybody's small requests;
-//   - a floor, so that a small server is not forever collecting.
+//   - what has lately been allocated in a cycleTime, within bounds, so that a small
+//     server is not forever collecting, and a quiet one stays small.
 const (
 	headroomPercent = 15
-	minHeadroom     = 48 << 20
 	queryMultiple   = 16
+
+	cycleTime          = 250 * time.Millisecond
+	minPaced, maxPaced = 8 << 20, 48 << 20
 
 	// The runtime never collects below 4 MiB times the percentage, so that is
 	// the smallest heap for which a percentage can be chosen.
@@ -44,14 +48,21 @@ type governor struct {
 
 	lately  int64 // the most that queries have held, fading with each cycle
 	percent int
+
+	// At the end of the last cycle:
+	ended     time.Time
+	allocated uint64
 }
 
 func (g *governor) retune() {
-	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(heap)
+	allocated := heap[2].Value.Uint64()
+	paced := pacedHeadroom(allocated-g.allocated, time.Since(g.ended))
+	g.ended, g.allocated = time.Now(), allocated
 	g.lately = max(g.queried(), g.lately/4*3)
 	forQueries := max(0, min(queryMultiple*g.lately, g.share-g.lately))
-	if percent := gcPercent(heap[0].Value.Uint64(), heap[1].Value.Uint64(), uint64(forQueries)); percent != g.percent {
+	if percent := gcPercent(heap[0].Value.Uint64(), heap[1].Value.Uint64(), max(paced, uint64(forQueries))); percent != g.percent {
 		debug.SetGCPercent(percent)
 		g.percent = percent
 	}
@@ -59,7 +70,11 @@ func (g *governor) retune() {
 	runtime.AddCleanup(new(*byte), (*governor).retune, g)
 }
 
-func gcPercent(live, scannable, forQueries uint64) int {
+func pacedHeadroom(allocated uint64, in time.Duration) uint64 {
+	return uint64(min(maxPaced, max(minPaced, float64(allocated)*float64(cycleTime)/float64(max(in, 1)))))
+}
+
+func gcPercent(live, scannable, floor uint64) int {
 	live = max(live, minHeap)
-	return max(headroomPercent, int(100*max(minHeadroom, forQueries, min(scannable, live))/live))
+	return max(headroomPercent, int(100*max(floor, min(scannable, live))/live))
 }

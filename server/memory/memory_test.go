@@ -33,13 +33,17 @@ func TestDivide(t *testing.T) {
 func TestHeadroom(t *testing.T) {
 	check := func(liveMiB, scannableMiB uint64, wantMiB float64) {
 		t.Helper()
-		require.InEpsilon(t, wantMiB, float64(liveMiB)*float64(gcPercent(liveMiB*mib, scannableMiB*mib, 0))/100, 0.05)
+		require.InEpsilon(t, wantMiB, float64(liveMiB)*float64(gcPercent(liveMiB*mib, scannableMiB*mib, maxPaced))/100, 0.05)
 	}
 	check(4, 2, 48)
 	check(220, 10, 48)
 	check(2000, 10, 300)
 	check(2000, 1500, 1500)
 	require.Equal(t, 300, gcPercent(60*mib, 30*mib, 180*mib))
+
+	require.EqualValues(t, minPaced, pacedHeadroom(48*mib, time.Minute))
+	require.EqualValues(t, 20*mib, pacedHeadroom(40*mib, 2*cycleTime))
+	require.EqualValues(t, maxPaced, pacedHeadroom(8*mib, 0))
 }
 
 func TestCollectorFollowsTheHeap(t *testing.T) {
