@@ -45,7 +45,7 @@ func (c *statusCommand) Run(ctx context.Context, console console) error {
 		g.add("Disk", fmt.Sprintf("%s in %d runs, and %s of WAL", size(s.RunBytes), s.Runs, size(s.WALBytes)))
 		g.add("Written", fmt.Sprintf("%s by flushes and %s by compactions, since the start", size(s.FlushedBytes), size(s.CompactedBytes)))
 		if !s.SizeFloor.IsZero() {
-			g.add("Size limit", "has removed the data before "+s.SizeFloor.Format(time.RFC3339))
+			g.add("Size limit", "has removed data of the largest tables, up to "+s.SizeFloor.Format(time.RFC3339))
 		}
 		if len(s.Servers) > 0 {
 			return []grid{g, serverGrid(s.Servers)}

@@ -31,8 +31,7 @@ type Catalog struct {
 	Tables []CatalogTable `json:"tables"`
 	// Clock is the latest time, in milliseconds, that the server has believed.
 	Clock int64 `json:"clock"`
-	// SizeFloor is the time before which all was removed to stay under SizeLimit.
-	SizeFloor int64 `json:"sizeFloor,omitzero"`
+	// SizeLimit is the one under which the tables got their SizeFloor.
 	SizeLimit int64 `json:"sizeLimit,omitzero"`
 }
 
@@ -46,6 +45,8 @@ type CatalogTable struct {
 	Spans []rowkey.Span `json:"spans,omitempty"`
 	// Altered is the Revision that last changed the schema.
 	Altered uint64 `json:"altered,omitzero"`
+	// SizeFloor is the time before which all was removed to stay under the catalog's SizeLimit.
+	SizeFloor *int64 `json:"sizeFloor,omitempty"`
 }
 
 func (c *Catalog) table(id uint64) *CatalogTable {
@@ -95,16 +96,30 @@ func (c *Catalog) FillSpans(records []*tsdb.Record) {
 	}
 }
 
-func (c *Catalog) setSizeFloor(floor, limit int64) {
-	if c.SizeFloor, c.SizeLimit = floor, limit; floor == noFloor {
-		c.SizeFloor, c.SizeLimit = 0, 0
+func (c *Catalog) setSizeFloors(floors sizeFloors, limit int64) {
+	c.SizeLimit = 0
+	for i := range c.Tables {
+		t := &c.Tables[i]
+		t.SizeFloor = nil
+		if floor, ok := floors[t.ID]; ok {
+			t.SizeFloor, c.SizeLimit = &floor, limit
+		}
 	}
 }
 
-// sizeFloor returns the floor that holds under a limit: none, if that has changed.
-func (c *Catalog) sizeFloor(limit int64) int64 {
-	if limit == 0 || limit != c.SizeLimit {
-		return noFloor
+// sizeFloors returns the floors that hold under a limit: none, if that has changed.
+func (c *Catalog) sizeFloors(limit int64) sizeFloors {
+	floors := sizeFloors{}
+	for _, t := range c.Tables {
+		if t.SizeFloor != nil && limit == c.SizeLimit {
+			floors[t.ID] = *t.SizeFloor
+		}
 	}
-	return c.SizeFloor
+	return floors
+}
+
+// hasSizeFloors reports whether setSizeFloors would change nothing that holds.
+func (c *Catalog) hasSizeFloors(floors sizeFloors, limit int64) bool {
+	stored := c.sizeFloors(limit)
+	return !slices.ContainsFunc(c.Tables, func(t CatalogTable) bool { return stored.of(t.ID) != floors.of(t.ID) })
 }

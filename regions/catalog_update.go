@@ -39,7 +39,7 @@ func errRestoring(place string) error {
 
 func (s *Store) startFrom(c Catalog, version bucket.Version) {
 	s.clock = newClock(s.opts.Now, c.Clock)
-	s.sizeFloor.Store(c.sizeFloor(s.opts.RetentionSize))
+	s.sizeFloors.Store(new(c.sizeFloors(s.opts.RetentionSize)))
 	s.catalog.Store(&knownCatalog{c, version, make(chan struct{})})
 }
 
@@ -52,7 +52,7 @@ func (s *Store) learnCatalog(c Catalog, version bucket.Version) *knownCatalog {
 		return old
 	}
 	if s.opts.Member {
-		s.sizeFloor.Store(c.sizeFloor(s.opts.RetentionSize))
+		s.sizeFloors.Store(new(c.sizeFloors(s.opts.RetentionSize)))
 	}
 	next := &knownCatalog{c, version, make(chan struct{})}
 	s.catalog.Store(next)
@@ -98,7 +98,7 @@ func (s *Store) updateCatalog(edit func(*Catalog) error) error {
 		next, version := known.Catalog, known.version
 		next.Tables, next.Clock = slices.Clone(next.Tables), s.clock.read().trusted
 		if next.Revision++; !s.opts.Member {
-			next.setSizeFloor(s.sizeFloor.Load(), s.opts.RetentionSize)
+			next.setSizeFloors(*s.sizeFloors.Load(), s.opts.RetentionSize)
 		}
 		if err := edit(&next); err != nil {
 			return err
@@ -131,11 +131,11 @@ func (s *Store) takeIDs(n int) (first uint64, err error) {
 	return first, err
 }
 
-// saveProgress stores the clock and the size floor, if they have moved.
+// saveProgress stores the clock and the size floors, if they have moved.
 func (s *Store) saveProgress() error {
 	const mostLag = 10 * time.Minute // well under mostClockLag
 	c := s.catalog.Load()
-	if s.clock.read().trusted-c.Clock < mostLag.Milliseconds() && c.sizeFloor(s.opts.RetentionSize) == s.sizeFloor.Load() {
+	if s.clock.read().trusted-c.Clock < mostLag.Milliseconds() && c.hasSizeFloors(*s.sizeFloors.Load(), s.opts.RetentionSize) {
 		return nil
 	}
 	return s.touchCatalog()

@@ -76,7 +76,7 @@ func (in *inspection) repair(ctx context.Context, r *inspectedRegion) error {
 	}
 	// The policy of a server without flags, at the time of the last commit, so that a repair expires nothing new.
 	s := &Store{env: &in.env}
-	s.sizeFloor.Store(noFloor)
+	s.sizeFloors.Store(new(sizeFloors))
 	var policy tsdb.Policy
 	newTable(s, *r.table, schema, nil).fillPolicy(&policy, min(in.catalog.Clock, in.Now().UnixMilli()))
 	return r.checker.Repair(ctx, &policy)

@@ -45,7 +45,7 @@ func (t *Table) raiseHorizon(to int64) int64 {
 func (t *Table) fillPolicy(p *tsdb.Policy, now int64) {
 	schema := t.schema.Load()
 	ago := func(d model.Duration) int64 { return now - time.Duration(d).Milliseconds() }
-	*p = tsdb.Policy{OpenDay: openDayAt(now), SizeFloor: t.store.sizeFloor.Load(), Rules: p.Rules[:0], ThinBefore: math.MinInt64}
+	*p = tsdb.Policy{OpenDay: openDayAt(now), SizeFloor: t.store.sizeFloors.Load().of(t.id), Rules: p.Rules[:0], ThinBefore: math.MinInt64}
 	for f := range sample.Family(sample.NumFamilies) {
 		settings := schema.Family(f)
 		family := tsdb.FamilyPolicy{

@@ -1,6 +1,7 @@
 package regions
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -14,6 +15,17 @@ const (
 	// walShare is the part of the size limit that is left to the WAL.
 	walShare = 10
 )
+
+// sizeFloors give, by table id, the time before which all was removed to stay under
+// the size limit. They are replaced, never modified.
+type sizeFloors map[uint64]int64
+
+func (f sizeFloors) of(table uint64) int64 {
+	if floor, ok := f[table]; ok {
+		return floor
+	}
+	return noFloor
+}
 
 // moveSizeFloor applies the size limit to a store that holds all regions.
 func (s *Store) moveSizeFloor() error {
@@ -30,7 +42,7 @@ func (s *Store) moveSizeFloor() error {
 		return nil // some may have left
 	}
 	_, stored := s.env.Runs.Usage()
-	s.sizeFloor.Store(s.nextSizeFloor(stored, records))
+	s.sizeFloors.Store(new(s.nextSizeFloors(stored, records)))
 	return s.saveProgress()
 }
 
@@ -46,49 +58,73 @@ func (s *Store) moveSharedSizeFloor(m *Manifest) error {
 	for _, f := range m.Files() {
 		stored += f.Size
 	}
-	next := s.nextSizeFloor(stored, m.Records)
-	if next == s.sizeFloor.Load() {
+	next := s.nextSizeFloors(stored, m.Records)
+	if maps.Equal(next, *s.sizeFloors.Load()) {
 		return nil
 	}
 	return s.updateCatalog(func(c *Catalog) error {
-		c.setSizeFloor(next, s.opts.RetentionSize)
+		c.setSizeFloors(next, s.opts.RetentionSize)
 		return nil
 	})
 }
 
-// nextSizeFloor gives up the oldest days of all tables until the rest fit the size
-// limit. All regions lose the same days, so no query sees only some of its series.
-// Today is never given up.
-func (s *Store) nextSizeFloor(stored int64, records []*tsdb.Record) int64 {
+// nextSizeFloors gives up the oldest days of the tables that have more than their share of
+// the size limit. All regions of a table lose the same days, so no query sees only some of
+// its series. Today is never given up, and no other table pays for it.
+func (s *Store) nextSizeFloors(stored int64, records []*tsdb.Record) sizeFloors {
 	limit := s.opts.RetentionSize - s.opts.RetentionSize/walShare
-	floor := s.sizeFloor.Load()
-	if stored <= limit && (floor == noFloor || stored > limit/2) {
-		return floor
+	floors := *s.sizeFloors.Load()
+	if stored <= limit && (len(floors) == 0 || stored > limit/2) {
+		return floors
 	}
-	// Only what would stay counts: not what has expired anyway, nor the copies that
-	// a split, a compaction or a reader holds for a while.
-	policies := map[uint64]*tsdb.Policy{}
-	for _, t := range s.Tables() {
-		policies[t.id] = t.policy()
-	}
-	var total tsdb.Footprint
-	for _, c := range records {
-		if policy := policies[c.Table]; policy != nil {
-			c.AddFootprint(&total, policy)
+	tables := s.Tables()
+	footprints := footprintsOf(tables, records)
+	share, today := equalShare(limit, footprints), rowkey.DayOf(s.clock.read().earliest)
+	next := sizeFloors{}
+	for i, t := range tables {
+		floor, kept := floors.of(t.id), footprints[i].Bytes
+		for _, day := range slices.Sorted(maps.Keys(footprints[i].Days)) {
+			if kept > share && day < today {
+				floor, kept = (day + 1).Start(), kept-footprints[i].Days[day]
+			}
 		}
-	}
-	today := rowkey.DayOf(s.clock.read().earliest)
-	next, kept := floor, total.Bytes
-	for _, day := range slices.Sorted(maps.Keys(total.Days)) {
-		if kept > limit && day < today {
-			next, kept = (day + 1).Start(), kept-total.Days[day]
+		switch {
+		case floor != floors.of(t.id):
+			s.opts.Logger.Info("removing the oldest days to stay within the size limit",
+				"table", t.name, "before", formatTime(floor), "share", share, "limit", s.opts.RetentionSize)
+		case floor == noFloor, stored <= limit/2 && !footprints[i].HasRemnants:
+			continue // there is room again, and nothing that would come back in part
 		}
-	}
-	switch {
-	case next != floor:
-		s.opts.Logger.Info("removing the oldest days to stay within the size limit", "before", formatTime(next), "limit", s.opts.RetentionSize)
-	case stored <= limit/2 && !total.HasRemnants:
-		next = noFloor // there is room again, and nothing that would come back in part
+		next[t.id] = floor
 	}
 	return next
+}
+
+// footprintsOf counts only what would stay of each table: not what has expired anyway,
+// nor the copies that a split, a compaction or a reader holds for a while.
+func footprintsOf(tables []*Table, records []*tsdb.Record) []tsdb.Footprint {
+	byTable := map[uint64][]*tsdb.Record{}
+	for _, c := range records {
+		byTable[c.Table] = append(byTable[c.Table], c)
+	}
+	footprints := make([]tsdb.Footprint, len(tables))
+	for i, t := range tables {
+		policy := t.policy()
+		for _, c := range byTable[t.id] {
+			c.AddFootprint(&footprints[i], policy)
+		}
+	}
+	return footprints
+}
+
+// equalShare returns the most that each table may keep for all to fit. What the small ones leave goes to the others.
+func equalShare(limit int64, footprints []tsdb.Footprint) int64 {
+	bySize := slices.SortedFunc(slices.Values(footprints), func(a, b tsdb.Footprint) int { return cmp.Compare(a.Bytes, b.Bytes) })
+	for i, f := range bySize {
+		if share := limit / int64(len(bySize)-i); f.Bytes > share {
+			return share
+		}
+		limit -= f.Bytes
+	}
+	return math.MaxInt64
 }

@@ -107,6 +107,7 @@ func (s *Store) capture(m *Manifest, keep func(release func())) error {
 	// Read last, so that NextID is above every region captured.
 	m.Catalog = s.catalog.Load().Catalog
 	m.Catalog.Tables, m.Catalog.Clock = entries, s.clock.read().trusted
+	m.Catalog.setSizeFloors(*s.sizeFloors.Load(), s.opts.RetentionSize)
 	return nil
 }
 

@@ -1,6 +1,8 @@
 package regions
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/halitedb/halite/rowkey"
@@ -13,7 +15,7 @@ type Status struct {
 	ReadOnly string `json:"readOnly,omitempty"`
 	// Clock says why the server's clock is not believed, if it is not.
 	Clock string `json:"clock,omitempty"`
-	// SizeFloor is the time before which the size limit has removed everything.
+	// SizeFloor is the time before which the size limit has removed everything of some table: the latest, if of several.
 	SizeFloor time.Time `json:"sizeFloor,omitzero"`
 
 	Tables  int `json:"tables"`
@@ -54,8 +56,8 @@ func (s *Store) Status() Status {
 	if err := s.diskTrouble(); err != nil {
 		status.ReadOnly = err.Error()
 	}
-	if floor := s.sizeFloor.Load(); floor != noFloor {
-		status.SizeFloor = time.UnixMilli(floor).UTC()
+	if floors := *s.sizeFloors.Load(); len(floors) > 0 {
+		status.SizeFloor = time.UnixMilli(slices.Max(slices.Collect(maps.Values(floors)))).UTC()
 	}
 	for _, t := range s.Tables() {
 		status.Tables++

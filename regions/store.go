@@ -40,7 +40,7 @@ type Store struct {
 	residents sync.Map // see Resident
 
 	asides      asides
-	sizeFloor   atomic.Int64
+	sizeFloors  atomic.Pointer[sizeFloors]
 	lowSpace    atomic.Pointer[error]
 	pressure    pressure
 	throttle    *throttle
