@@ -51,7 +51,7 @@ func (s *Sink) Reload() error { return s.rules.Reload() }
 
 // Write stores live samples, to which the write rules apply.
 func (s *Sink) Write(ctx context.Context, table *regions.Table, b *regions.Batch) (regions.Written, error) {
-	if err := table.Throttled(); err != nil {
+	if err := table.Throttled(ctx); err != nil {
 		return retryable(regions.Written{}, err)
 	}
 	return retryable(s.rules.Write(ctx, table, b, store))
@@ -65,7 +65,7 @@ func (s *Sink) WriteDeltas(ctx context.Context, table *regions.Table, b *regions
 
 // Store stores a batch as it is, which suits history.
 func (s *Sink) Store(ctx context.Context, table *regions.Table, b *regions.Batch) (regions.Written, error) {
-	if err := table.Throttled(); err != nil {
+	if err := table.Throttled(ctx); err != nil {
 		return retryable(regions.Written{}, err)
 	}
 	return retryable(table.Write(ctx, b))

@@ -16,6 +16,9 @@ import (
 // MinQueryMemory is the lowest limit on the memory of a table's queries. Under it, none would run.
 const MinQueryMemory = 1 << 20
 
+// throttledDelay keeps a sender that ignores Retry-After from having its request decoded over and over.
+const throttledDelay = 100 * time.Millisecond
+
 // Limits bound what one table takes. Zero is no limit.
 type Limits struct {
 	// Each server enforces these for its share of the table's salts.
@@ -52,23 +55,36 @@ func portion(limit int64, salts int) float64 {
 // Throttled returns an ErrUnavailable while the table is over its samples per second.
 // Ask once, before a request's first write: one that was refused halfway would
 // spend the allowance again with each resend, and might never get through.
-func (t *Table) Throttled() error {
+func (t *Table) Throttled(ctx context.Context) error {
 	limit := t.Limits().SamplesPerSecond
 	if limit == 0 || !t.quota.turnsAway(limit, t.Now()) {
 		return nil
 	}
+	t.delayReply(ctx, throttledDelay)
 	return errorOf(ErrUnavailable, "table %s is over its limit of %d samples a second", t.name, limit)
 }
 
-// holdBack delays the reply to a write whose series were not admitted, by about ten times
-// what they cost. No limit counts them, so a sender could else keep a core busy for nothing.
-func (t *Table) holdBack(ctx context.Context, series int) {
-	const each, longest = 10 * time.Microsecond, 250 * time.Millisecond
-	if series == 0 || t.store.opts.Manual {
+// holdBack delays the reply to a write for its new series. Those refused wait about ten times what
+// they cost: no limit counts them, so a sender could else keep a core busy for nothing. All draw on
+// the table's ration of CPU. Known series never wait, so that a sender does not fall behind.
+func (t *Table) holdBack(ctx context.Context, created, refused int) {
+	const (
+		cost       = 2 * time.Microsecond
+		perRefused = 10 * time.Microsecond
+		mostEach   = 100 * time.Microsecond
+	)
+	series := time.Duration(created + refused)
+	rest := min(t.store.CPU().Spend(t.name, series*cost), series*mostEach)
+	t.delayReply(ctx, max(rest, time.Duration(refused)*perRefused))
+}
+
+func (t *Table) delayReply(ctx context.Context, d time.Duration) {
+	const longest = 250 * time.Millisecond
+	if d == 0 || t.store.opts.Manual {
 		return
 	}
 	select {
-	case <-time.After(min(time.Duration(series)*each, longest)):
+	case <-time.After(min(d, longest)):
 	case <-ctx.Done():
 	}
 }

@@ -116,7 +116,7 @@ func TestSamplesPerSecond(t *testing.T) {
 	s.limit(regions.Limits{SamplesPerSecond: 10})
 	c, stored := numbered(`m{id="%d"}`, 0, 50, noon), 0
 	for range 600 {
-		for s.table().Throttled() == nil {
+		for s.table().Throttled(t.Context()) == nil {
 			stored += offer(t, s.table(), c).Samples
 		}
 		s.now.Add(1000)
@@ -124,11 +124,22 @@ func TestSamplesPerSecond(t *testing.T) {
 	require.InDelta(t, 10*(600+60), stored, 50, "the rate, and a minute's burst")
 
 	s.write(numbered(`m{id="%d"}`, 0, 5000, noon)) // no request is too large ever to pass
-	err := s.table().Throttled()
+	err := s.table().Throttled(t.Context())
 	require.ErrorIs(t, err, regions.ErrUnavailable)
 	require.ErrorContains(t, err, "limit of 10 samples a second")
 	s.limit(regions.Limits{SamplesPerSecond: 10_000})
-	require.NoError(t, s.table().Throttled())
+	require.NoError(t, s.table().Throttled(t.Context()))
+}
+
+func TestLoweringARateLeavesNoDebt(t *testing.T) {
+	s := openManual(t, regions.Options{})
+	s.limit(regions.Limits{SamplesPerSecond: 100, NewSeriesPerMinute: 6000})
+	s.write(numbered(`m{id="%d"}`, 0, 6000, noon))
+	s.limit(regions.Limits{SamplesPerSecond: 1, NewSeriesPerMinute: 60})
+	s.now.Add(10_000)
+	require.Equal(t, 10, offer(t, s.table(), numbered(`m{id="%d"}`, 6000, 20, noon)).Samples)
+	s.now.Add(1000)
+	require.NoError(t, s.table().Throttled(t.Context()))
 }
 
 func TestLimitsInACluster(t *testing.T) {
@@ -143,11 +154,11 @@ func TestLimitsInACluster(t *testing.T) {
 	written := offer(t, entry.Table(), all)
 	require.Equal(t, 400, written.Samples)
 	require.ErrorContains(t, written.Cause, `most values is "user"`)
-	require.NoError(t, entry.Table().Throttled())
+	require.NoError(t, entry.Table().Throttled(t.Context()))
 
 	c.Move(entry.Table().Locations()[0].Region, c.Servers[1])
 	require.Equal(t, 400, offer(t, entry.Table(), all).Samples, "the count moves with a region")
-	require.ErrorIs(t, entry.Table().Throttled(), regions.ErrUnavailable)
+	require.ErrorIs(t, entry.Table().Throttled(t.Context()), regions.ErrUnavailable)
 }
 
 func TestOneTableCannotFillTheIndex(t *testing.T) {
@@ -195,4 +206,26 @@ func TestSchemaLimits(t *testing.T) {
 		require.ErrorContains(t, s.CreateTable("t", schema), want)
 	}
 	require.NoError(t, s.CreateTable("t", rule(`{a=~"`+strings.Repeat("[ab]{1000}", 9)+`"}`)))
+}
+
+func TestTenThousandTables(t *testing.T) {
+	s := openManual(t, regions.Options{})
+	require.NoError(t, s.AddTables(10_000-2))
+	s.restart()
+	require.NoError(t, s.CreateTable("last", regions.Schema{}))
+	require.Equal(t, 1, offer(t, must(s.Table("last")), numbered(`m{id="%d"}`, 0, 1, noon)).Samples)
+	for i := range 100 {
+		require.ErrorContains(t, s.CreateTable(fmt.Sprint("over", i), regions.Schema{}), "limit of 10000 tables")
+	}
+	require.NoError(t, s.DropTable("last"))
+	require.NoError(t, s.CreateTable("over", regions.Schema{}))
+}
+
+func TestSplitsEndAtASingleSalt(t *testing.T) {
+	s := openManual(t, regions.Options{PreSplit: 1})
+	splitFirst := func() error { return s.table().Split(t.Context(), s.table().Regions()[0].ID) }
+	for range 16 {
+		require.NoError(t, splitFirst())
+	}
+	require.ErrorContains(t, splitFirst(), "single salt")
 }

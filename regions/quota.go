@@ -41,11 +41,15 @@ type quota struct {
 
 // A leakyBucket holds what has been taken lately. It is full at a minute's allowance.
 type leakyBucket struct {
-	level float64
-	at    time.Time
+	level, size float64
+	at          time.Time
 }
 
 func (b *leakyBucket) leak(now time.Time, perMinute float64) {
+	if perMinute < b.size { // what a higher limit has allowed is not owed under a lower one
+		b.level *= perMinute / b.size
+	}
+	b.size = perMinute
 	if math.IsInf(perMinute, 1) {
 		b.level = 0
 	} else if now.After(b.at) {

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/halitedb/halite/regions/fair"
 	"github.com/halitedb/halite/tsdb"
 )
 
@@ -19,16 +20,24 @@ const (
 	busyFor = 100 * time.Millisecond
 )
 
-// A throttle keeps compactions from slowing writes and queries.
+// A throttle keeps compactions from slowing writes and queries, and one table from slowing the others.
 type throttle struct {
 	bytes    *rate.Limiter
 	rests    bool
 	requests atomic.Uint64
+	cpu      *fair.CPU // nil unless rests
 }
 
 func newThrottle(opts Options) *throttle {
-	return &throttle{bytes: rate.NewLimiter(rate.Limit(opts.CompactionRate), int(opts.CompactionRate/4+1)), rests: !opts.Manual}
+	t := &throttle{bytes: rate.NewLimiter(rate.Limit(opts.CompactionRate), int(opts.CompactionRate/4+1)), rests: !opts.Manual}
+	if t.rests {
+		t.cpu = fair.NewCPU(Cores())
+	}
+	return t
 }
+
+// CPU returns the tables' rations, which their new series and their queries draw on.
+func (s *Store) CPU() *fair.CPU { return s.throttle.cpu }
 
 func (t *throttle) noteRequest() { t.requests.Add(1) }
 

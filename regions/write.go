@@ -31,6 +31,7 @@ type writeScratch struct {
 	sets       []byte
 	setEnds    []int32 // of each series; those that were not parsed are empty
 	spare      []byte
+	created    int        // series, in all slices
 	unadmitted int        // entries, in all slices
 	meter      LabelMeter // of all slices
 
@@ -46,7 +47,7 @@ type writeScratch struct {
 func (t *Table) Write(ctx context.Context, b *Batch) (Written, error) {
 	t.store.throttle.noteRequest()
 	w := &b.scratch
-	w.batch, w.written, w.meter, w.unadmitted = b, Written{}, LabelMeter{}, 0
+	w.batch, w.written, w.meter, w.created, w.unadmitted = b, Written{}, LabelMeter{}, 0, 0
 	w.limits.reset(t, b.Samples.Times)
 	for w.first = 0; w.first < len(b.Series); w.first += len(w.series) {
 		w.series = b.Series[w.first:min(len(b.Series), w.first+sliceSeries)]
@@ -58,7 +59,7 @@ func (t *Table) Write(ctx context.Context, b *Batch) (Written, error) {
 		return Written{}, errorOf(ErrUnavailable, "%s, so it cannot judge %w", w.limits.clock.doubt, w.written.Cause)
 	}
 	t.store.metrics.count(w.written)
-	t.holdBack(ctx, w.unadmitted)
+	t.holdBack(ctx, w.created, w.unadmitted)
 	return w.written, nil
 }
 
@@ -84,6 +85,7 @@ func (t *Table) writeSlice(ctx context.Context, w *writeScratch) error {
 				w.count(sample.Family(family), e)
 			}
 		}
+		w.created += int(write.Created)
 		w.unadmitted += len(write.Rejected)
 		for _, e := range write.Rejected {
 			w.refuse(e.Tag, e.To-e.From, func() error { return a.gate.refusal(w.labelsOf(e)) })

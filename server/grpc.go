@@ -127,7 +127,7 @@ func (r *rpcServer) serve(name string, method grpc.StreamDesc, impl any, stream 
 		code := status.Code(err).String()
 		r.durations.WithLabelValues(a.what, code).Observe(time.Since(began).Seconds())
 		if a.who != nil && a.need.isAudited() {
-			r.guard.audit(&a.call, a.who, "body", describeRequest(name, guarded.request), "status", code)
+			r.guard.audit(callMade, &a.call, a.who, "body", describeRequest(name, guarded.request), "status", code)
 		}
 	}()
 
@@ -214,8 +214,9 @@ func (s *guardedStream) RecvMsg(message any) (err error) {
 	if err != nil {
 		return err
 	}
-	if admissionOf(s.ctx).need.isAudited() {
+	if a := admissionOf(s.ctx); a.need.isAudited() {
 		s.request, _ = message.(proto.Message)
+		s.pass.guard.audit(callBegins, &a.call, a.who, "body", describeRequest(a.what, s.request))
 	}
 	return s.pass.renew()
 }

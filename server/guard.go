@@ -50,6 +50,7 @@ type guard struct {
 
 	logger   *slog.Logger
 	logs     rate.Sometimes
+	looks    looks
 	refusals *prometheus.CounterVec
 }
 

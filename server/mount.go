@@ -71,6 +71,7 @@ func (s *Server) mountAll(ctx context.Context, fail func(error)) (_ *mount, clos
 		store: store, sink: sink, queries: promapi.New(queryOpts), fail: fail,
 	}
 	m.queries.Control().SetLimits(m.limitsOf)
+	m.queries.Control().SetRation(store.CPU().Spend)
 	s.queries.Store(m.queries.Control())
 	s.registerTableMetrics(store, m.queries.Control())
 	closeAll = func() error {
@@ -161,7 +162,7 @@ func (m *mount) demand(r *http.Request, need access) error {
 	higher.need, higher.changesByGET = need, isGET(r)
 	who, err := m.guard.check(r.Context(), &higher)
 	if err == nil && need.isAudited() && !a.need.isAudited() {
-		m.guard.audit(&higher, who, a.auditDetails(r)...)
+		m.guard.audit(callMade, &higher, who, a.auditDetails(r)...)
 	}
 	return err
 }

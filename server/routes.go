@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -104,11 +103,10 @@ func (s *Server) guarded(rt route) func(*exchange, *http.Request) {
 			a.body.ReadCloser, r.Body = r.Body, &a.body
 		}
 		if rt.need.isAudited() {
-			defer func() {
-				s.guard.audit(&a.call, a.who, append(a.auditDetails(r), "status", cmp.Or(w.status, http.StatusOK))...)
-			}()
+			s.guard.audited(a, w, r, rt.handle)
+		} else {
+			rt.handle(w, r)
 		}
-		rt.handle(w, r)
 	}
 }
 

@@ -89,7 +89,7 @@ func TestYoungestBigQueryGivesWay(t *testing.T) {
 	})
 }
 
-func TestReplyThatIsBeingSentIsAwaitedAndNeverStopped(t *testing.T) {
+func TestReplyThatIsBeingSentIsNotStoppedForItsOwnTable(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := New(Options{Memory: 6400})
 		older, stalled := start(t, c, "a"), start(t, c, "a")
@@ -168,6 +168,7 @@ func TestSmallQueriesPassLargeOnes(t *testing.T) {
 func TestTablesTakeTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := New(Options{Concurrency: 1})
+		c.lanes[small].spare = 0
 		holder := start(t, c, "a")
 		var order []string
 		for _, name := range []string{"a1", "a2", "a3", "b1", "b2"} {
@@ -187,6 +188,7 @@ func TestTablesTakeTurns(t *testing.T) {
 func TestQueueIsBoundedAndLeftOnCancel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := New(Options{Concurrency: 1})
+		c.lanes[small].spare = 0
 		holder := start(t, c, "a")
 		ctx, cancel := context.WithCancel(t.Context())
 		wait := func() error {
@@ -251,14 +253,17 @@ halite_queries_total{kind="query",outcome="timeout"} 3
 
 func TestOnlyRecentSlowQueriesAreKept(t *testing.T) {
 	c := New(Options{SlowQuery: -1})
+	start(t, c, "quiet").Finish(nil)
 	var last *Query
 	for range slowKept + 5 {
 		last = start(t, c, "a")
 		last.Finish(nil)
 	}
 	_, slow := c.List("a")
-	require.Len(t, slow, slowKept)
+	require.Len(t, slow, slowKept-1)
 	require.Equal(t, last.id, slow[0].ID)
+	_, slow = c.List("quiet")
+	require.Len(t, slow, 1)
 }
 
 func TestKillAndClose(t *testing.T) {

@@ -54,6 +54,7 @@ type Controller struct {
 	reserved atomic.Int64 // bytes, over all queries
 	metrics  *metrics
 	limitsOf func(table string) regions.Limits
+	spend    func(table string, lasted time.Duration) (rest time.Duration)
 
 	mu struct {
 		sync.Mutex
@@ -69,11 +70,12 @@ func New(opts Options) *Controller {
 	c := &Controller{opts: opts.withDefaults()}
 	c.mu.running, c.mu.tenants = map[uint64]*Query{}, map[string]*tenant{}
 	c.limitsOf = func(string) regions.Limits { return regions.Limits{} }
+	c.spend = func(string, time.Duration) time.Duration { return 0 }
 	c.lanes[small].slots = c.opts.Concurrency
 	c.lanes[medium].slots = max(1, c.opts.Concurrency/4)
 	c.lanes[large].slots = max(1, c.opts.Concurrency/8)
 	for s := range c.lanes {
-		c.lanes[s].spare = c.lanes[s].slots / 4
+		c.lanes[s].spare = max(1, c.lanes[s].slots/4)
 	}
 	// A kill that reaches another server, or this one after a restart, must find no query of that id.
 	c.mu.lastID = rand.Uint64N(1e6) * 1e6
@@ -131,6 +133,7 @@ func (c *Controller) Start(ctx context.Context, req Request) (context.Context, *
 
 	err := q.Reserve(req.Bytes)
 	if err == nil {
+		q.rest(c.spend(req.Table, 0))
 		err = q.moveTo(small)
 	}
 	if err != nil {
@@ -144,6 +147,7 @@ func (c *Controller) Start(ctx context.Context, req Request) (context.Context, *
 // goroutine that worked for q must have returned.
 func (q *Query) Finish(err error) {
 	c := q.controller
+	q.settle()
 	q.leaveLane()
 	q.stop(nil)
 	q.stopTimer()
@@ -172,7 +176,20 @@ func (c *Controller) recordSlow(q *Query, err error) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.mu.slow = append(c.mu.slow[max(0, len(c.mu.slow)+1-slowKept):], info)
+	if c.mu.slow = append(c.mu.slow, info); len(c.mu.slow) > slowKept {
+		c.mu.slow = forgetOne(c.mu.slow)
+	}
+}
+
+// forgetOne removes the oldest query of the table that has the most.
+func forgetOne(list []Info) []Info {
+	counts, most := map[string]int{}, 0
+	for _, info := range list {
+		counts[info.Table]++
+		most = max(most, counts[info.Table])
+	}
+	i := slices.IndexFunc(list, func(info Info) bool { return counts[info.Table] == most })
+	return slices.Delete(list, i, i+1)
 }
 
 // Info describes a query that is running or was slow.

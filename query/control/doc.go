@@ -24,5 +24,10 @@
 // the youngest of a table that holds over twice what the asker's does; or else the
 // youngest of several big queries, so that the oldest can finish; or else the asker.
 //
+// # CPU
+//
+// A query that has overrun its table's ration rests in Pace, and keeps its slot and
+// memory meanwhile. A new one rests before it takes a slot.
+//
 // Lock order: Query.moving, then Controller.mu, a lane's mutex or Query.report.
 package control

@@ -36,9 +36,12 @@ func (q *Query) ownLimit() MemoryError {
 }
 
 // Reserve accounts for bytes that the query is about to allocate. It may wait
-// briefly for another query to finish. After an error nothing is reserved.
+// briefly for another query to finish, or rest. After an error nothing is reserved.
 // What is not released is freed when the query finishes.
-func (q *Query) Reserve(bytes int64) error { return q.reserve(bytes, (*Controller).makeRoom) }
+func (q *Query) Reserve(bytes int64) error {
+	q.Pace()
+	return q.reserve(bytes, (*Controller).makeRoom)
+}
 
 // TryReserve is Reserve for memory that the query can do without. It neither waits nor stops any query.
 func (q *Query) TryReserve(bytes int64) bool {
@@ -152,6 +155,7 @@ type holders struct {
 	big                      int // queries that are being evaluated
 	youngestBig              *Query
 	greediest                *Query // the youngest being evaluated, of the table that holds the most
+	greediestSending         *Query // the same, of those that are sending
 }
 
 func (c *Controller) holdersLocked() (h holders) {
@@ -164,7 +168,7 @@ func (c *Controller) holdersLocked() (h holders) {
 			h.stopped = q
 		case state(q.state.Load()) == sending:
 			h.sendingBytes += held
-			h.youngestSending = younger(h.youngestSending, q)
+			h.youngestSending, h.greediestSending = younger(h.youngestSending, q), greedier(h.greediestSending, q)
 		case held > c.opts.Memory/bigShare:
 			h.big++
 			h.youngestBig = younger(h.youngestBig, q)
@@ -176,11 +180,14 @@ func (c *Controller) holdersLocked() (h holders) {
 	return h
 }
 
-// victim picks the query to stop because there is no room for asker. It is never
-// one that is sending, whose client would get half a reply in place of an error.
+// victim picks the query to stop because there is no room for asker. The client of
+// one that is sending gets half a reply in place of an error. So that is only for a table
+// whose slow readers would else keep the memory from the others.
 func (h holders) victim(asker *Query) *Query {
-	if g := h.greediest; g != nil && g.tenant != asker.tenant && g.tenant.reserved.Load() > 2*asker.tenant.reserved.Load() {
-		return g
+	for _, g := range [...]*Query{h.greediest, h.greediestSending} {
+		if g != nil && g.tenant != asker.tenant && g.tenant.reserved.Load() > 2*asker.tenant.reserved.Load() {
+			return g
+		}
 	}
 	if h.big > 1 {
 		return h.youngestBig

@@ -39,6 +39,7 @@ type Query struct {
 	reserved atomic.Int64 // bytes
 	peak     atomic.Int64 // bytes
 	waited   atomic.Int64 // nanoseconds, for memory
+	paced    atomic.Int64 // nanoseconds from its arrival, up to which it is charged or rests
 
 	moving struct {
 		sync.Mutex
@@ -103,6 +104,7 @@ func (q *Query) moveTo(size size) error {
 		waited += more
 	}
 	if waited > 0 {
+		q.resume()
 		q.AddStage("queue", waited)
 		q.controller.metrics.queueSeconds.Add(waited.Seconds())
 	}
@@ -118,7 +120,7 @@ func (q *Query) moveTo(size size) error {
 // nobody up. Its memory stays reserved until Finish.
 func (q *Query) Evaluated() {
 	q.leaveLane()
-	// Under the lock, so that the query is either stopped for its memory by now, or never.
+	// Under the lock, so that the query is either stopped for its memory by now, or counts as sending.
 	q.controller.mu.Lock()
 	defer q.controller.mu.Unlock()
 	q.state.Store(int32(sending))
@@ -151,6 +153,7 @@ func (q *Query) Await(done <-chan struct{}) error {
 	began := time.Now()
 	select {
 	case <-done:
+		q.resume()
 		q.AddStage("queue", time.Since(began))
 		return q.moveTo(size)
 	case <-q.ctx.Done():

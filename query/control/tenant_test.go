@@ -4,6 +4,7 @@ import (
 	"context"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -102,5 +103,41 @@ func TestTheGreediestTableGivesWay(t *testing.T) {
 		}
 		require.NoError(t, <-done)
 		quiet.Finish(nil)
+	})
+}
+
+func TestSlowReadersGiveWayToAnotherTable(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := New(Options{Memory: 6400})
+		var stalled []*Query
+		for i := range 64 {
+			stalled = append(stalled, start(t, c, "flood"))
+			require.NoError(t, stalled[i].Reserve(100))
+			stalled[i].Evaluated()
+		}
+		quiet := start(t, c, "quiet")
+		done := background(func() error { return quiet.Reserve(50) })
+		require.NoError(t, stalled[63].ctx.Err(), "a reply gets some time to be sent")
+		time.Sleep(maxPatience)
+		synctest.Wait()
+		require.ErrorIs(t, context.Cause(stalled[63].ctx), ErrMemory)
+		require.NoError(t, stalled[62].ctx.Err())
+		for _, q := range stalled {
+			q.Finish(nil)
+		}
+		require.NoError(t, <-done)
+		quiet.Finish(nil)
+	})
+}
+
+func TestEveryLaneHasASparePlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := New(Options{Concurrency: 16})
+		for _, table := range []string{"flood", "flood", "quiet"} {
+			q := start(t, c, table)
+			defer q.Finish(nil)
+			require.NoError(t, q.Expect(largeSamples))
+		}
+		require.Equal(t, []string{"running"}, states(c, "quiet"))
 	})
 }

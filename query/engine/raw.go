@@ -49,5 +49,5 @@ func (p *planner) rawSamples(e *parser.MatrixSelector, grid kernel.Grid) (*promq
 		p.account.AddPlan("in the regions: " + e.String())
 	}
 	p.Stats().Samples.TotalSamples = int64(matrix.TotalSamples())
-	return &promql.Result{Value: promql.Matrix(frame.Sorted(matrix, func(s *promql.Series) labels.Labels { return s.Metric }))}, nil
+	return &promql.Result{Value: promql.Matrix(frame.Sorted(matrix, func(s *promql.Series) labels.Labels { return s.Metric }, p.account.Pace))}, nil
 }

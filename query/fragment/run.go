@@ -40,8 +40,8 @@ func (f *Fragment) Run(ctx context.Context, selections []*tsdb.Selection, arena 
 	// With the largest regions first, the workers finish closer together.
 	slices.SortStableFunc(tasks, func(a, b task) int { return cmp.Compare(selections[b.region].Cost(), selections[a.region].Cost()) })
 
-	r := &run{Fragment: f, selections: selections, tasks: tasks, series: series, mayCollide: f.mayCollide(selections)}
-	most := control.FromContext(ctx).MostWorkers()
+	r := &run{Fragment: f, account: control.FromContext(ctx), selections: selections, tasks: tasks, series: series, mayCollide: f.mayCollide(selections)}
+	most := r.account.MostWorkers()
 	wanted := min(len(tasks), int(work/WorkPerWorker), most)
 	r.pool, r.coresEach = pool, most/max(1, wanted)
 	var workers []*worker
@@ -69,6 +69,7 @@ func (f *Fragment) Run(ctx context.Context, selections []*tsdb.Selection, arena 
 // A run is what the workers on one Fragment share.
 type run struct {
 	*Fragment
+	account    *control.Query
 	selections []*tsdb.Selection
 	mayCollide []bool // by region
 	tasks      []task

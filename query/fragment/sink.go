@@ -63,7 +63,7 @@ func (s *seriesSink) add(id uint32, row kernel.Row) error {
 }
 
 func (s *seriesSink) finish() error {
-	s.result.Series = frame.Sorted(s.result.Series, func(s *Series) labels.Labels { return s.Labels })
+	s.result.Series = frame.Sorted(s.result.Series, func(s *Series) labels.Labels { return s.Labels }, s.account.Pace)
 	return nil
 }
 

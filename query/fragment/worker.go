@@ -99,6 +99,7 @@ func (w *worker) enter(region int) error {
 func (w *worker) pace(ctx context.Context, s *tsdb.Series) error {
 	if w.sincePause += s.Len() + WorkPerSeries + workPerStep*w.Stages[0].Call.Grid.Steps; w.sincePause > WorkPerPause {
 		w.sincePause = 0
+		w.account.Pace()
 		runtime.Gosched()
 	}
 	if err := w.failure.Load(); err != nil {

@@ -51,12 +51,12 @@ func Bytes(ls labels.Labels) int {
 
 // Sort orders the series by their labels.
 func (f *Frame) Sort() {
-	f.Series = Sorted(f.Series, func(s *Series) labels.Labels { return s.Labels })
+	f.Series = Sorted(f.Series, func(s *Series) labels.Labels { return s.Labels }, func() {})
 }
 
 // Sorted puts list in the order of its labels, and returns it. It sorts small keys and then
-// moves each element once, which is much cheaper than swapping those.
-func Sorted[T any](list []T, labelsOf func(*T) labels.Labels) []T {
+// moves each element once, which is much cheaper than swapping those. It calls pace about twice a millisecond.
+func Sorted[T any](list []T, labelsOf func(*T) labels.Labels, pace func()) []T {
 	inOrder := true
 	for i := 1; i < len(list) && inOrder; i++ {
 		inOrder = labels.Compare(labelsOf(&list[i-1]), labelsOf(&list[i])) <= 0
@@ -72,7 +72,13 @@ func Sorted[T any](list []T, labelsOf func(*T) labels.Labels) []T {
 	for i := range keys {
 		keys[i] = key{labelsOf(&list[i]), i}
 	}
-	slices.SortFunc(keys, func(a, b key) int { return labels.Compare(a.labels, b.labels) })
+	compared := 0
+	slices.SortFunc(keys, func(a, b key) int {
+		if compared++; compared%(1<<14) == 0 {
+			pace()
+		}
+		return labels.Compare(a.labels, b.labels)
+	})
 	for start := range keys { // each cycle of the permutation goes round once
 		first, to := list[start], start
 		for from := keys[to].at; from != start && from != to; from = keys[to].at {

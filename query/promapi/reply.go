@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/promapi/promjson"
 )
 
@@ -139,6 +140,7 @@ func (s *sender) begin(status int) {
 
 // Write sends one of several chunks.
 func (s *sender) Write(chunk []byte) (int, error) {
+	control.FromContext(s.ctx).Pace()
 	// The deadline comes first, so that it cannot undo that of a watch that has fired unseen.
 	s.setDeadline(time.Now().Add(s.stallTimeout))
 	if err := s.ctx.Err(); err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/query/kernel"
 	"github.com/halitedb/halite/tsdb"
@@ -97,6 +98,7 @@ func (w *worker) scan(ctx context.Context, t task) error {
 			if w.sincePause = 0; ctx.Err() != nil {
 				return ctx.Err()
 			}
+			control.FromContext(ctx).Pace()
 			runtime.Gosched()
 		}
 		w.isCut, w.level.isKnown = w.isCut && s.SameTimes, w.level.isKnown && s.SameTimes
