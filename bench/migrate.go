@@ -26,8 +26,11 @@ func migrate(o options, source *server, end int64, queries []query) {
 	result("migrate_seconds", time.Since(began).Seconds())
 	wrong := 0
 	for i, q := range queries {
-		got, _ := q.mustAsk(s, end-time.Minute.Milliseconds(), i%o.hosts)
-		want, _ := q.mustAsk(source, end-time.Minute.Milliseconds(), i%o.hosts)
+		got, _ := q.answerOf(s, end-time.Minute.Milliseconds(), i%o.hosts)
+		want, _ := q.answerOf(source, end-time.Minute.Milliseconds(), i%o.hosts)
+		if len(want) == 0 {
+			fmt.Printf("%s: the right answer is empty\n", q.name)
+		}
 		if d := got.differs(want); d != "" {
 			fmt.Printf("WRONG: %s: %s\n", q.name, d)
 			wrong++

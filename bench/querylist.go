@@ -69,12 +69,17 @@ func (q query) ask(s *server, end int64, host int) ([]byte, float64, error) {
 	return body, time.Since(began).Seconds() * 1e3, err
 }
 
-// mustAsk is ask for a query whose answer is never empty.
-func (q query) mustAsk(s *server, end int64, host int) (answer, float64) {
+func (q query) answerOf(s *server, end int64, host int) (answer, float64) {
 	body, ms, err := q.ask(s, end, host)
 	must(err)
 	a, err := parseAnswer(body)
 	must(err)
+	return a, ms
+}
+
+// mustAsk is answerOf for a query whose answer is never empty.
+func (q query) mustAsk(s *server, end int64, host int) (answer, float64) {
+	a, ms := q.answerOf(s, end, host)
 	if len(a) == 0 {
 		must(fmt.Errorf("%s: %s: the answer is empty", s.name, q.name))
 	}

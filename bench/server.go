@@ -42,7 +42,9 @@ var (
 	startedMu sync.Mutex
 )
 
+// killAll is for the exit: no server can be added after it.
 func killAll() {
+	startedMu.Lock()
 	for _, s := range started {
 		s.discard()
 	}
