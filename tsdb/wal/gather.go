@@ -8,10 +8,12 @@ import (
 // A sync costs more than a small write, and the senders that one commit releases
 // come back one by one. If the first of them committed at once, it would do so
 // alone. So the writer waits for as many callers as were lately about, provided
-// that they were a crowd and that the frame is small.
+// that they were a crowd, that the frame is small, and that the disk is not so
+// quick that waiting would cost more.
 const (
 	crowd           = 4
 	smallFrameBytes = 8 << 10
+	quickCommit     = 50 * time.Microsecond
 	gatherTime      = time.Millisecond
 )
 
@@ -19,7 +21,8 @@ const (
 // The queue's mutex guards it.
 type gathering struct {
 	callers  int
-	expected int // those of the last commit, and those that came during it
+	expected int           // those of the last commit, and those that came during it
+	took     time.Duration // the last commit
 
 	complete sync.Cond // the writer may stop waiting
 	timer    *time.Timer
@@ -35,7 +38,7 @@ func (l *queue) join() {
 // expectsMore needs l.mu.
 func (l *queue) expectsMore() bool {
 	g := &l.mu.gathering
-	return g.expected >= crowd && g.callers < g.expected && len(l.mu.pending) < smallFrameBytes
+	return g.expected >= crowd && g.took > quickCommit && g.callers < g.expected && len(l.mu.pending) < smallFrameBytes
 }
 
 // gather is for the writer. It waits for at most gatherTime.

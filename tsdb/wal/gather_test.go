@@ -15,7 +15,7 @@ import (
 
 func TestOnlyACrowdIsWaitedFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const syncTime = time.Second
+		syncTime := time.Second
 		l, _ := mustOpen(t, errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
 			if op.Kind == errorfs.OpFileSyncData {
 				time.Sleep(syncTime)
@@ -46,5 +46,8 @@ func TestOnlyACrowdIsWaitedFor(t *testing.T) {
 
 		check(9, "a", 2, gatherTime)
 		check(1, strings.Repeat("a", smallFrameBytes), 1, 0)
+
+		syncTime = quickCommit
+		check(9, "a", 2, 0)
 	})
 }

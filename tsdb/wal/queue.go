@@ -129,6 +129,7 @@ func (l *queue) commit() {
 	var f frame
 	var first, last Position
 	var served int
+	var began time.Time
 	g := &l.mu.gathering
 	err := l.asWriter(func() error {
 		l.medium.awaitTurn()
@@ -137,9 +138,10 @@ func (l *queue) commit() {
 		l.mu.pending, l.mu.inFlight = l.spare[:headerLen], len(f)
 		l.mu.taken, served, g.callers = last, g.callers, 0
 		l.mu.Unlock()
+		began = time.Now()
 		return l.medium.store(f, first, last)
 	})
-	l.mu.inFlight, g.expected = 0, served+g.callers
+	l.mu.inFlight, g.expected, g.took = 0, served+g.callers, time.Since(began)
 	if err != nil {
 		l.mu.pending, l.spare = append(f, l.mu.pending.payload()...), newFrame()
 		if l.mu.failure != nil {
