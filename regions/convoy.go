@@ -16,6 +16,9 @@ import (
 // has a parcel for every server. So the parcels of concurrent writes travel together. They
 // lose no time by waiting for each other, as long as they arrive before the next upload
 // of the WAL, which busy servers all start at the same instant.
+//
+// The part for a server's own regions waits too. Once it is applied, any read that sees
+// it must wait for that upload, so the later the better.
 const (
 	// convoyLead is how long before that a convoy leaves: the time to travel and be
 	// applied, and room for clocks that differ.
@@ -24,12 +27,14 @@ const (
 	convoyBytes = 60_000
 )
 
-// departureFor returns until when the parcels of a write may wait, given its part on this server.
-func (s *Store) departureFor(here *application) time.Time {
-	if here.position == 0 || s.tenancy == nil {
-		return time.Time{} // the write does not wait for this server's upload, and the others may be idle
+// nextDeparture returns until when parcels may wait, or zero if they should leave at once.
+func (s *Store) nextDeparture() time.Time {
+	if s.peers != nil && s.tenancy != nil {
+		if departure := s.tenancy.log.NextUpload().Add(-convoyLead); time.Until(departure) > 0 {
+			return departure
+		}
 	}
-	return s.tenancy.log.NextUpload().Add(-convoyLead)
+	return time.Time{}
 }
 
 // A convoy is one call with the parcels of several writes.
@@ -115,7 +120,7 @@ func (t *Table) newConvoy(l leg, departure time.Time) *convoy {
 		switch {
 		case ctx.Err() != nil:
 			c.err = ctx.Err()
-		case l.local: // the region has just arrived
+		case l.local:
 			c.outcomes, c.err = t.receive(ctx, (*c.request)[header:])
 		default:
 			c.outcomes, c.err = t.send(ctx, l, *c.request).outcomes(c.parcels)

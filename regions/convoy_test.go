@@ -40,6 +40,7 @@ type pair struct {
 // withPair runs a test on a simulated clock.
 func withPair(t *testing.T, test func(*testing.T, *pair)) {
 	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(testSlot - time.Duration(time.Now().UnixNano())%testSlot)
 		b, p := buckettest.New(), new(pair)
 		for i, table := range []**Table{&p.near, &p.far} {
 			link := b.Client()
@@ -79,6 +80,14 @@ func (p *pair) Send(ctx context.Context, _ string, request []byte) (io.Reader, e
 
 func seriesNamed(metric string, n int) labelset.Set {
 	return labelset.FromLabels(labels.FromStrings("__name__", metric, "n", fmt.Sprint(n)))
+}
+
+func seriesIn(span rowkey.Span) labelset.Set {
+	for n := 0; ; n++ {
+		if set := seriesNamed("m", n); span.Contains(set.Salt()) {
+			return set
+		}
+	}
 }
 
 // write gives both servers some series of a metric, and returns how long that took.
@@ -151,6 +160,20 @@ func TestConcurrentWritesShareACallAndWaitNoLonger(t *testing.T) {
 	})
 }
 
+func TestAWriteForAnIdleServerAloneIsNotHeldBack(t *testing.T) {
+	withPair(t, func(t *testing.T, p *pair) {
+		for _, span := range rowkey.Divide(2) { // the first makes the near server busy
+			var batch Batch
+			batch.Add(sample.Samples, seriesIn(span), sample.Sample{Time: time.Now().UnixMilli()})
+			began := time.Now()
+			_, err := p.near.Write(t.Context(), &batch)
+			require.NoError(t, err)
+			require.Equal(t, putTakes, time.Since(began))
+		}
+		require.NotZero(t, p.near.store.nextDeparture())
+	})
+}
+
 func TestAWriteThatGivesUpTakesNoOtherWithIt(t *testing.T) {
 	withPair(t, func(t *testing.T, p *pair) {
 		p.makeBusy(t)
@@ -170,10 +193,7 @@ func TestEachParcelHasItsOwnOutcome(t *testing.T) {
 	withPair(t, func(t *testing.T, p *pair) {
 		far := leg{spans: rowkey.Divide(2)[1:], address: "far"}
 		board := func(to rowkey.Span) func() ([]byte, error) {
-			set := seriesNamed("m", 0)
-			for n := 1; !to.Contains(set.Salt()); n++ {
-				set = seriesNamed("m", n)
-			}
+			set := seriesIn(to)
 			var batch Batch
 			batch.Add(sample.Samples, set, sample.Sample{Time: time.Now().UnixMilli()})
 			w := writeScratch{batch: &batch, places: []place{{salt: set.Salt()}}, sets: set, setEnds: []int32{int32(len(set))}}
@@ -202,7 +222,10 @@ func TestAReadWaitsOnlyForWritesToItsOwnSeries(t *testing.T) {
 				_, err := p.write(t.Context(), "pending")
 				written <- err
 			}()
-			time.Sleep(testSlot - putTakes - convoyLead/2) // both servers show it, and neither has uploaded it
+			time.Sleep(testSlot - putTakes - convoyLead*3/2)
+			_, took := p.count(t, "pending")
+			require.Zero(t, took, "no server shows it before the convoys leave")
+			time.Sleep(convoyLead) // both show it, and neither has uploaded it
 			series, took := p.count(t, "quiet")
 			require.Equal(t, 32, series)
 			require.Zero(t, took, state)

@@ -32,7 +32,7 @@ const writeProcedure = "write"
 // errNeedLabels refuses a write that names a series which the region has pruned.
 var errNeedLabels = errors.New("a forwarded series id is no longer known")
 
-// An awayEntry is bound for a region on another server.
+// An awayEntry goes to its region in a parcel.
 type awayEntry struct {
 	memstore.Entry
 	family sample.Family
@@ -44,13 +44,15 @@ type parcel struct {
 	encoded, samples []byte
 }
 
-// forward delivers w.away. While the other servers work it calls meanwhile, once.
-func (t *Table) forward(ctx context.Context, w *writeScratch, meanwhile func() error) error {
+// forward delivers w.away, which may wait until a departure. While the other servers work it calls meanwhile, once.
+func (t *Table) forward(ctx context.Context, w *writeScratch, departure time.Time, meanwhile func() error) error {
 	var localErr error
 	once := sync.OnceFunc(func() { localErr = meanwhile() })
-	departure := t.store.departureFor(&w.application)
 	err := t.dispatch(ctx, []rowkey.Span{rowkey.AllSalts()}, func(ctx context.Context, legs []leg) (finish []func() error) {
 		w.pack(legs)
+		if here := slices.IndexFunc(legs, func(l leg) bool { return l.local }); here < 0 || len(w.parcels[here].entries) == 0 {
+			departure = time.Time{} // the write does not wait for this server's upload, and the others may be idle
+		}
 		for i, l := range legs {
 			finish = append(finish, t.startParcel(ctx, w, &w.parcels[i], l, departure, false))
 		}
@@ -156,6 +158,7 @@ func (t *Table) settle(w *writeScratch, entries []awayEntry, verdicts []byte) er
 		}
 	}
 	t.cache.learn(w.series, w.places, resolved)
+	w.created += len(resolved) // or new to this server, which costs it about as much
 	for _, e := range entries {
 		w.count(e.family, e.Entry)
 	}

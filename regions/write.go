@@ -68,7 +68,9 @@ func (t *Table) writeSlice(ctx context.Context, w *writeScratch) error {
 		t.store.metrics.pushedBack.Inc()
 		return err
 	}
-	serving := t.store.serving() == nil
+	departure := t.store.nextDeparture()
+	// Until convoys leave, this server's own part joins one too.
+	direct := t.store.serving() == nil && (w.batch.staysHere || departure.IsZero())
 	a := &w.application
 	*a = application{samples: &w.batch.Samples, labels: w, oldest: w.limits.oldestAccepted(), now: w.limits.clock.now}
 	err := t.apply(a, func(l *layout) ([]tsdb.Write, error) {
@@ -77,7 +79,7 @@ func (t *Table) writeSlice(ctx context.Context, w *writeScratch) error {
 		}
 		w.places = slices.Grow(w.places[:0], len(w.series))[:len(w.series)]
 		t.cache.lookup(w.series, w.places)
-		w.cut(l, serving)
+		w.cut(l, direct)
 		return w.writes, nil
 	}, func(write *tsdb.Write) {
 		for family, entries := range write.Entries {
@@ -99,12 +101,12 @@ func (t *Table) writeSlice(ctx context.Context, w *writeScratch) error {
 	case t.store.peers == nil || w.batch.staysHere: // without peers, another instance has taken over
 		return errors.Join(errMoved, t.commit(a))
 	}
-	return t.forward(ctx, w, func() error { return t.commitAndLearn(w) })
+	return t.forward(ctx, w, departure, func() error { return t.commitAndLearn(w) })
 }
 
 // cut divides the slice by salt, among the regions here and w.away. It ends the
 // slice early if the labels of its new series are long.
-func (w *writeScratch) cut(l *layout, serving bool) {
+func (w *writeScratch) cut(l *layout, direct bool) {
 	w.writes, w.away = resetWrites(w.writes, len(l.regions)), w.away[:0]
 	w.sets, w.setEnds = w.sets[:0], w.setEnds[:0]
 	for i, s := range w.series {
@@ -123,7 +125,7 @@ func (w *writeScratch) cut(l *layout, serving bool) {
 			continue
 		}
 		region, entry := l.regionOf(place.salt), memstore.Entry{ID: place.id, From: s.From, To: s.To, Tag: int32(i)}
-		if !serving {
+		if !direct {
 			region = -1
 		}
 		if w.limits.allAccepted {

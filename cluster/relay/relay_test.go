@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/prometheus/prometheus/model/labels"
 	"github.com/stretchr/testify/require"
@@ -88,7 +89,16 @@ func TestEveryBitTravels(t *testing.T) {
 }
 
 func TestNothingFailsOrIsLostWhileRegionsMove(t *testing.T) {
-	c := relaytest.New(t, 3)
+	// With slots, parcels wait for each other.
+	for name, slot := range map[string]time.Duration{"at once": -1, "in slots": 25 * time.Millisecond} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			moveUnderLoad(t, relaytest.New(t, 3, func(o *regions.Options) { o.UploadInterval = slot }))
+		})
+	}
+}
+
+func moveUnderLoad(t *testing.T, c *relaytest.Cluster) {
 	var next, acknowledged atomic.Int64
 	var stop atomic.Bool
 	var group errgroup.Group
