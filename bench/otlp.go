@@ -35,16 +35,19 @@ func otlp(carry func(message []byte) request) func([]*target) encoder {
 // postOTLP is plain, as the SDKs send by default, or in gzip, as the Collector does.
 func postOTLP(encoding string) func(message []byte) request {
 	return func(message []byte) request {
-		body := encoded(message, encoding)
-		return func(s *server) error {
-			path := "/api/v1/otlp/v1/metrics"
-			if s.name == victoria {
-				path = "/opentelemetry/v1/metrics"
-			}
-			var reply bytes.Buffer
-			err := exchange("POST", s.url+path, bytes.NewReader(body), &reply, "Content-Type", "application/x-protobuf", "Content-Encoding", encoding)
-			return cmp.Or(err, wholeSuccess(reply.Bytes()))
+		return postOTLPAs("application/x-protobuf", encoding, encoded(message, encoding))
+	}
+}
+
+func postOTLPAs(contentType, encoding string, body []byte) request {
+	return func(s *server) error {
+		path := "/api/v1/otlp/v1/metrics"
+		if s.name == victoria {
+			path = "/opentelemetry/v1/metrics"
 		}
+		var reply bytes.Buffer
+		err := exchange("POST", s.url+path, bytes.NewReader(body), &reply, "Content-Type", contentType, "Content-Encoding", encoding)
+		return cmp.Or(err, wholeSuccess(reply.Bytes()))
 	}
 }
 

@@ -31,6 +31,9 @@ var ways = []way{
 	{name: "Remote write 2.0 with metadata", encoder: remoteWrite(writeTypeV2, func(r *round) *round { return r.inV2(true) }), peers: []string{prometheus}, isVariant: true},
 	{name: "OTLP over HTTP", encoder: otlp(postOTLP("")), peers: bothPeers},
 	{name: "OTLP over HTTP with gzip", encoder: otlp(postOTLP("gzip")), peers: bothPeers, isVariant: true},
+	{name: "OTLP as JSON", encoder: otlp(postOTLPJSON), peers: []string{prometheus}, isVariant: true, thinned: 3},
+	// Halite adds them up, and VictoriaMetrics stores them as they come.
+	{name: "OTLP with deltas", encoder: otlpDeltas, peers: []string{victoria}, isVariant: true},
 	{name: "OTLP over gRPC", encoder: otlp(callOTLP), nearest: "OTLP over HTTP"},
 	{name: "OpenTSDB lines", encoder: asLines.encoder, peers: []string{victoria}},
 	{name: "`/api/put`", encoder: putStyle{isJSON: true, points: batchSamples}.encoder, peers: []string{victoria}},
