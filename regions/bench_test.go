@@ -78,3 +78,20 @@ func BenchmarkScan(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkPresentDuringABackfill lists the series of one hour, among a day's that are still in memory.
+func BenchmarkPresentDuringABackfill(b *testing.B) {
+	s := openManual(b, regions.Options{PreSplit: 1})
+	samples := every(15_000, noon-day, noon, rising)
+	for i := range 1000 {
+		s.write(contents{fmt.Sprintf(`m{n="%d"}`, i): samples})
+	}
+	for name, end := range map[string]int64{"last hour": noon, "earlier hour": noon - 13*hour} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				sets := must(s.table().Whole().Present(b.Context(), nil, sample.Range{Min: end - hour, Max: end - 1}))
+				require.EqualValues(b, 1000, sets[0].IDs.GetCardinality())
+			}
+		})
+	}
+}

@@ -23,7 +23,7 @@ type Request struct {
 	// TimesOnly spares decoding values, which then mean nothing. Latest ignores it.
 	TimesOnly bool
 	// Longest, if positive, is about the most samples of a series that are decoded at once.
-	// A longer one is visited with Stretches alone: see Selection.ReadLong. Latest ignores it.
+	// A longer one is visited with Stretches alone: see Selection.OpenLong. Latest ignores it.
 	Longest int
 	// ByRow leaves the Selection without parts or cost, for a caller that reads
 	// only some of it: see Selection.Read.

@@ -72,8 +72,8 @@ func (sc *scanner) close() ScanStats {
 	stats.RowSeeks, stats.RowMisses = read.RowSeeks, read.RowMisses
 	stats.TilesRead, stats.TilesSkipped = read.TilesRead, max(0, read.Tiles-read.TilesRead)
 	stats.BlockBytes, stats.CachedBlockBytes = read.BlockBytes, read.CachedBlockBytes
-	for i := range sc.snapshots {
-		sc.snapshots[i].Release()
+	for i, all := 0, sc.snapshots[:cap(sc.snapshots)]; i < len(all); i++ {
+		all[i].Release()
 	}
 	sc.sources = sources{}
 	const mostPooled, fewPages, mostPageBytes = 1 << 19, 16, 16 << 20
@@ -312,7 +312,7 @@ func (sc *scanner) concatenateColumn(page *run.Page, column int) (bool, error) {
 	if from == to {
 		return true, nil
 	}
-	if ok := sc.timeline.add(times[from:to], true); !ok || sc.timesOnly {
+	if ok := sc.timeline.add(times[from:to], !sc.runReader.ReadsOnce); !ok || sc.timesOnly {
 		return ok, nil
 	}
 	if value, isLevel := page.Level(column); sc.staysLevel(value, isLevel, to-from) {

@@ -150,15 +150,34 @@ func (sc *scanner) visitStretches(ctx context.Context, id uint32, slot int, visi
 	return nil
 }
 
-// ReadLong visits the samples that a series with Stretches has in a range, if any.
-// Each call sees the writes made until then.
-func (s *Selection) ReadLong(ctx context.Context, long *Series, within sample.Range, visit func(*Series) error) error {
-	sc := openScanner(s.sources.clipped(within))
-	defer s.closeScanner(sc)
-	defer func() { sc.stats.Series = 0 }() // the scan that found it has counted it
+// A LongReader reads a series that a Scan has only cut into Stretches, one range
+// after another in the same memory. It is for one goroutine.
+type LongReader struct {
+	selection *Selection
+	series    *Series
+	scanner   *scanner
+}
+
+// OpenLong returns a reader for use during the visit of a series, which must be closed.
+func (s *Selection) OpenLong(series *Series) *LongReader {
+	sc := openScanner(&s.sources)
+	sc.runReader.ReadsOnce = true
+	return &LongReader{s, series, sc}
+}
+
+// Read visits the samples in a range, if there are any. It sees the writes made until the call.
+func (r *LongReader) Read(ctx context.Context, within sample.Range, visit func(*Series) error) error {
+	sc, s := r.scanner, r.series
+	sc.sources = *r.selection.sources.clipped(within)
 	sc.longest = 0
-	sc.expect(long.SamplesIn(within))
-	return s.region.annotate(sc.scan(ctx, part{long.Metric, rowkey.MetricOf(long.Metric), []uint32{long.ID}}, nil, visit))
+	sc.expect(s.SamplesIn(within))
+	return r.selection.region.annotate(sc.scan(ctx, part{s.Metric, rowkey.MetricOf(s.Metric), []uint32{s.ID}}, nil, visit))
+}
+
+// Close adds the work done to the Selection's.
+func (r *LongReader) Close() {
+	r.scanner.stats.Series = 0 // the Scan has counted it
+	r.selection.closeScanner(r.scanner)
 }
 
 // SamplesIn estimates, generously, how many samples a series with Stretches has in a range.

@@ -3,6 +3,7 @@ package fragment
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"sync/atomic"
 
@@ -52,11 +53,13 @@ func (w *worker) evalLong(ctx context.Context, long *tsdb.Series) (kernel.Row, e
 	var taken atomic.Int64
 	work := func() (err error) {
 		defer recovered(&err)
-		arena := w.arena.Sibling()
-		defer arena.Free()
-		var scratch kernel.Scratch
+		e := sliceEvaluator{series: long, reader: w.selections[w.region].OpenLong(long), arena: w.arena.Sibling()}
+		defer e.arena.Free()
+		defer e.reader.Close()
 		for n := int(taken.Add(1)); n <= len(list) && err == nil; n = int(taken.Add(1)) {
-			err = w.evalSlice(ctx, long, &list[n-1], func(bytes int) error { return scratch.Fit(arena, bytes) })
+			err = e.eval(ctx, &list[n-1])
+			w.account.Pace()
+			runtime.Gosched()
 		}
 		return err
 	}
@@ -74,16 +77,24 @@ func (w *worker) evalLong(ctx context.Context, long *tsdb.Series) (kernel.Row, e
 	return row, w.scratch.Fit(w.arena, len(w.Stages)*row.HistogramBytes())
 }
 
-func (w *worker) evalSlice(ctx context.Context, long *tsdb.Series, part *slice, fit func(bytes int) error) error {
+// A sliceEvaluator is what one goroutine needs for slice after slice.
+type sliceEvaluator struct {
+	series     *tsdb.Series
+	reader     *tsdb.LongReader
+	arena      *kernel.Arena
+	scratch    kernel.Scratch
+	histograms kernel.Sizer
+}
+
+func (e *sliceEvaluator) eval(ctx context.Context, part *slice) error {
 	span := part.call.Span()
-	if err := fit(scratchPerSample * long.SamplesIn(span)); err != nil {
+	if err := e.scratch.Fit(e.arena, scratchPerSample*e.series.SamplesIn(span)); err != nil {
 		return err
 	}
 	var evalErr error
-	err := w.selections[w.region].ReadLong(ctx, long, span, func(s *tsdb.Series) error {
-		defer recovered(&evalErr)
-		var sizer kernel.Sizer
-		if evalErr = fit(scratchPerSample*s.Len() + (2*len(s.Blobs)+part.call.Grid.Steps)*sizer.Largest(&s.Column)); evalErr == nil {
+	err := e.reader.Read(ctx, span, func(s *tsdb.Series) error {
+		histograms := (2*len(s.Blobs) + part.call.Grid.Steps) * e.histograms.Largest(&s.Column)
+		if evalErr = e.scratch.Fit(e.arena, scratchPerSample*s.Len()+histograms); evalErr == nil {
 			part.row, evalErr = kernel.NewEvaluator(&part.call, ctx.Err).Eval(kernel.Input{Column: &s.Column, Constant: s.Constant, Rising: s.Rising})
 			part.row.First += part.first
 		}

@@ -31,7 +31,7 @@ func FuzzKeys(f *testing.F) {
 func FuzzCells(f *testing.F) {
 	f.Add(field.AppendSized([]byte{1}, codec.AppendTimes(nil, []int64{1, 2, 4})), uint32(0))
 	f.Fuzz(func(t *testing.T, cell []byte, later uint32) {
-		if times, err := decodeTimes(columnOfCell(cell, later)); err == nil {
+		if times, err := decodeTimes(nil, columnOfCell(cell, later)); err == nil {
 			require.NotEmpty(t, times)
 		}
 		streams, _ := decodeOverwritten(cell)

@@ -199,7 +199,7 @@ func (p *Page) Start(column int) (int64, error) {
 // them, but not modify them.
 func (p *Page) Times(column int) ([]int64, error) {
 	id, err := p.timesIDOf(column)
-	if err == nil && (p.times == nil || id != p.timesID) {
+	if err == nil && (p.times == nil || id != p.timesID || p.reader.ReadsOnce) {
 		p.timesID = id
 		p.times, err = p.reader.times(timesKey{p.Run.ID, id})
 	}

@@ -44,6 +44,9 @@ type ReadStats struct {
 type Reader struct {
 	// CacheValues is for queries, which may read the same values again. Open clears it.
 	CacheValues bool
+	// ReadsOnce is for a series too long for any cache. What Page.Times returns then
+	// lasts only until its next call on any page. Open clears it.
+	ReadsOnce bool
 
 	store *Store
 	// Both are set by the first seek, which cached reads never make.
@@ -54,12 +57,13 @@ type Reader struct {
 	pages []*Page // handed out; the capacity beyond holds spare ones
 
 	key       []byte
+	onceTimes []int64
 	ints      []int64
 	workspace tile.Workspace
 }
 
 // Open points a new or closed Reader at a store.
-func (r *Reader) Open(s *Store) { r.store, r.CacheValues = s, false }
+func (r *Reader) Open(s *Store) { r.store, r.CacheValues, r.ReadsOnce = s, false, false }
 
 // Close ends the use of r and of its pages.
 func (r *Reader) Close() ReadStats {

@@ -93,7 +93,11 @@ func (r *Reader) times(key timesKey) ([]int64, error) {
 	if err != nil {
 		return nil, err
 	}
-	times, err := decodeTimes(encoded)
+	if r.ReadsOnce {
+		r.onceTimes, err = decodeTimes(r.onceTimes[:0], encoded)
+		return r.onceTimes, err
+	}
+	times, err := decodeTimes(nil, encoded)
 	if err == nil {
 		r.store.times.put(key, times, 8*int64(cap(times)))
 	}
@@ -120,8 +124,8 @@ func columnOfCell(cell []byte, later uint32) (encoded []byte) {
 	return encoded
 }
 
-func decodeTimes(encoded []byte) ([]int64, error) {
-	times, err := codec.DecodeTimes(nil, encoded)
+func decodeTimes(buffer []int64, encoded []byte) ([]int64, error) {
+	times, err := codec.DecodeTimes(buffer, encoded)
 	if err == nil && (len(times) == 0 || rowkey.DayOf(times[0]) != rowkey.DayOf(times[len(times)-1])) {
 		err = errMalformedTimes
 	}
