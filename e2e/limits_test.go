@@ -18,6 +18,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/golang/snappy"
 	"github.com/stretchr/testify/require"
@@ -105,7 +106,7 @@ func (d meteredDaemon) exchange(r limitRequest) (status int, body string) {
 }
 
 func TestStatedLimits(t *testing.T) {
-	for _, c := range slices.Concat(writeLimits(), readLimits()) {
+	for _, c := range slices.Concat(writeLimits(), readLimits(), tableLimits()) {
 		t.Run(c.name, func(t *testing.T) {
 			d := startMetered(t)
 			d.Write(`m{a="b"}`, at(1_700_000_000, 1))
@@ -160,6 +161,15 @@ func writeLimits() []limitCase {
 		}, bad, "more samples"},
 		{"remote write/shared label", 600, 200_000, func(n int) limitRequest { return v2(sharedLabelV2(n, longLabel, false)) }, bad, "limit of 128 MiB"},
 		{"remote write/shared faulty label", 0, 200_000, func(n int) limitRequest { return v2(sharedLabelV2(n, longLabel, true)) }, bad, "is repeated"},
+		{"remote write/exemplar", 127, 20 * mib, func(n int) limitRequest {
+			return v1(seriesV1(1, "v", field(3, field(1, field(1, []byte("a")), field(2, []byte(xs(n)))), number(3, 1000))))
+		}, bad, "limit of 128 characters"},
+		{"remote write/metadata", 16<<10 - 20, 20 * mib, func(n int) limitRequest {
+			return v1(field(3, number(1, 2), field(2, []byte("m")), field(4, []byte(xs(n)))))
+		}, bad, "limit of 16384"},
+		{"remote write/minutes ahead", 59, 1e9, func(n int) limitRequest {
+			return v1(seriesV1(1, "v", field(2, number(2, int(time.Now().UnixMilli())+n*60_000))))
+		}, bad, "ahead"},
 
 		{"OTLP/body", fullBody, bomb / 2, func(n int) limitRequest { return otlp(paddingOf(n)) }, tooLarge, "limit of 32 MiB"},
 		{"OTLP/gzip", fullBody, bomb, func(n int) limitRequest { return compressed("gzip", otlp(paddingOf(n))) }, tooLarge, "limit of 32 MiB"},
@@ -174,6 +184,15 @@ func writeLimits() []limitCase {
 		{"OTLP/shared label of deltas", 600, 200_000, func(n int) limitRequest {
 			return otlp(exportOf(keyValue(1, "service.name", xs(longLabel)), field(7, numberedPoints(n), number(2, 1))))
 		}, ok, "limit of 128 MiB"},
+		{"OTLP/metric name", 1024, 20 * mib, func(n int) limitRequest {
+			return otlp(field(1, field(2, field(2, field(1, []byte(xs(n))), gaugeOf(pointOf(nil))))))
+		}, ok, "limit of 1024 bytes"},
+		{"OTLP/attribute name", 1024, 20 * mib, func(n int) limitRequest {
+			return otlp(exportOf(nil, gaugeOf(pointOf(keyValue(7, xs(n), "v")))))
+		}, ok, "limit of 1024 bytes"},
+		{"OTLP/resource attributes", 1024, 1_000_000, func(n int) limitRequest {
+			return otlp(exportOf(attributes(1, n, "v"), gaugeOf(pointOf(nil))))
+		}, ok, "limit of 1024"},
 		{"OTLP/nesting", 15, 1_000_000, func(n int) limitRequest {
 			return post("/v1/metrics", `{"resourceMetrics":[{"resource":{"attributes":[{"key":"k","value":%s{}%s}]}}]}`,
 				strings.Repeat(`{"arrayValue":{"values":[`, n), strings.Repeat(`]}}`, n))
@@ -199,6 +218,10 @@ func writeLimits() []limitCase {
 		{"import/labels", 255, 500_000, func(n int) limitRequest {
 			return post("/api/v1/import", "m 1\nm{%s} 1\n", listOf(n, ",", `l%d="v"`))
 		}, bad, "limit of 256"},
+		{"import/histogram", 250_000, 1_000_000, func(n int) limitRequest {
+			return post("/api/v1/import", `{"metric":{"__name__":"h"},"timestamps":[1700000000000],"floatHistograms":[`+
+				`{"count":%d,"sum":1,"positiveSpans":[{"offset":0,"length":%[1]d}],"positive":[1%s]}]}`+"\n", n, strings.Repeat(",1", n-1))
+		}, bad, "limit of 2 MiB"},
 		{"import/gzip line", 10*mib - 100, bomb, func(n int) limitRequest { return compressed("gzip", post("/api/v1/import", "m 1\n# %s\n", xs(n))) }, bad, "limit of 10 MiB"},
 	}
 }
@@ -238,6 +261,20 @@ func readLimits() []limitCase {
 			return form(fmt.Sprint("/api/v1/query_range?step=1&start=0&end=", n), "query", "m")
 		}, bad, "11,000"},
 		{"PromQL/subquery steps", 2_000_000, 3e10, func(n int) limitRequest { return query(fmt.Sprintf("max_over_time(m[%dms:1ms])", n)) }, unprocessable, "limit of 3000000"},
+		{"PromQL/match[]", mib - 10, 3 * mib, func(n int) limitRequest { return form("/api/v1/series", "match[]", "m #"+xs(n)) }, bad, "limit of 1048576"},
+		{"PromQL/year", 2261, 9999, func(n int) limitRequest {
+			return form(fmt.Sprintf("/api/v1/query?time=%d-12-31T00:00:00Z", n), "query", "m")
+		}, bad, "1678 to 2261"},
+		{"PromQL/steps a second", 1000, 1_000_000, func(n int) limitRequest {
+			return form(fmt.Sprintf("/api/v1/query_range?start=0&end=0&step=%f", 1/float64(n)), "query", "m")
+		}, bad, "limit of 1ms"},
+		{"format_query/length", 16 << 10, mib - 10, func(n int) limitRequest { return form("/api/v1/format_query", "query", xs(n)) }, bad, "limit of 16384"},
+		{"format_query/levels", 255, 2000, func(n int) limitRequest {
+			return form("/api/v1/format_query", "query", "m"+strings.Repeat("*m", n))
+		}, bad, "limit of 256"},
+		{"delete/body", mib - 100, 128 * mib, func(n int) limitRequest {
+			return form("/api/v1/admin/tsdb/delete_series", "match[]", "m #"+xs(n))
+		}, bad, "limit of 1048576"},
 		{"delete/regex", 200, 3000, func(n int) limitRequest {
 			return form("/api/v1/admin/tsdb/delete_series", "match[]", `m{a=~"`+pattern(n)+`"}`)
 		}, bad, "memory limit"},
@@ -258,10 +295,87 @@ func readLimits() []limitCase {
 			return limitRequest{line: fmt.Sprintf("GET /api/query?start=%d&end=1700000001&m=sum:1s-sum-zero:m", 1_700_000_000-n)}
 		}, tooLarge, "memory limit"},
 
+		{"OpenTSDB/formula", 4<<10 - 1, mib - 1000, func(n int) limitRequest {
+			return post("/api/query/exp", `{"time":{"start":1700000000,"end":1700000100,"aggregator":"sum"},`+
+				`"metrics":[{"id":"a","metric":"m"}],"expressions":[{"id":"e","expr":"a%s"}]}`, strings.Repeat("+1", n/2))
+		}, bad, "limit of 4096"},
+
+		{"rows/comparisons", 16, 100_000, func(n int) limitRequest {
+			return post("/api/v1/rows/count", `{"filter":{"selector":"m","values":[%s]}}`, listOf(n, ",", `{"op":"!=","value":%d}`))
+		}, bad, "limit of 16"},
 		{"rows/regex", 200, 3000, func(n int) limitRequest {
 			return post("/api/v1/rows/count", `{"filter":{"selector":%q}}`, `m{a=~"`+pattern(n)+`"}`)
 		}, unprocessable, "memory limit"},
 	}
+}
+
+func tableLimits() []limitCase {
+	const bad = http.StatusBadRequest
+	alter := func(format string, args ...any) limitRequest {
+		return limitRequest{line: "PATCH /api/v1/admin/tables/default", body: fmt.Appendf(nil, format, args...)}
+	}
+	rule := func(selector string) limitRequest {
+		return alter(`{"rules":[{"selector":%q,"retention":"1d"}]}`, selector)
+	}
+	return []limitCase{
+		{"table/body", mib - 2, 128 * mib, func(n int) limitRequest { return alter("{%s}", strings.Repeat(" ", n)) }, bad, "at most 1048576"},
+		{"table/regions", 1024, 1 << 30, func(n int) limitRequest {
+			return limitRequest{line: fmt.Sprint("POST /api/v1/admin/tables/t", n), body: fmt.Appendf(nil, `{"preSplit":%d}`, n)}
+		}, bad, "from 1 to 1024"},
+		{"table/versions", 1000, 1 << 30, func(n int) limitRequest { return alter(`{"samples":{"versions":%d}}`, n) }, bad, "from 1 to 1000"},
+		{"table/rules", 100, 20_000, func(n int) limitRequest {
+			return alter(`{"rules":[%s]}`, listOf(n, ",", `{"selector":"m%d","retention":"1d"}`))
+		}, bad, "limit of 100"},
+		{"table/selector", 4 << 10, mib - 100, func(n int) limitRequest { return rule(xs(n)) }, bad, "limit of 4096"},
+		{"table/regex", 9, 400, func(n int) limitRequest { return rule(`{a=~"` + strings.Repeat("[ab]{1000}", n) + `"}`) }, bad, "limit of 10000"},
+	}
+}
+
+func TestLimitOnListedErrors(t *testing.T) {
+	d := startMetered(t)
+	listed := func(points int) int {
+		reply := d.Call("POST /api/put?details", []byte("["+listOf(points, ",", `{"metric":"m","timestamp":%d}`)+"]"))
+		return strings.Count(reply.Is(http.StatusBadRequest, fmt.Sprint(`"failed":`, points)).Body, `"datapoint"`)
+	}
+	require.Equal(t, 10_000, listed(10_000))
+	d.refuses(func() { require.Equal(t, 10_000, listed(300_000)) })
+}
+
+func TestLimitOfAGet(t *testing.T) {
+	d := startMetered(t)
+	const first, each = 1_000_000_000, 100_000
+	for part := range 20 {
+		d.Call("POST /api/v1/rows/put", fmt.Appendf(nil, `{"series":[{"labels":{"__name__":"m"},"cells":{"times":[%s],"values":[1%s]}}]}`,
+			listOf(each, ",", fmt.Sprint(first/each+part, "%05d")), strings.Repeat(",1", each-1))).Is(http.StatusOK)
+	}
+	get := func(cells int) (int, string) {
+		return d.exchange(limitRequest{"POST /api/v1/rows/get", fmt.Appendf(nil, `{"labels":{"__name__":"m"},"all":true,"maxTime":%d}`, first+cells-1), nil})
+	}
+	code, body := get(1_000_000)
+	require.Equal(t, http.StatusOK, code, body)
+	d.refuses(func() { code, body = get(2_000_000) })
+	require.Equal(t, http.StatusBadRequest, code, body)
+	require.Contains(t, body, "limit of 1000000")
+}
+
+// The reply is refused only once a GiB of it has been made, so this sets no bound on the time.
+func TestLimitOfASampledReply(t *testing.T) {
+	d := meteredDaemon{startHalite(t, "--memory", "1GiB")} // or the query's memory would be met first
+	const series, labelBytes = 20, 250_000
+	for i := range series {
+		d.Write(fmt.Sprintf(`m{a="%d%s"}`, i, xs(labelBytes)), at(1, 1))
+	}
+	read := func(queries int) (int, string) {
+		all := field(1, number(2, 2000), field(3, field(2, []byte("__name__")), field(3, []byte("m"))))
+		return d.exchange(limitRequest{"POST /api/v1/read", snappy.Encode(nil, bytes.Repeat(all, queries)), []string{"Content-Encoding: snappy"}})
+	}
+	code, body := read(1<<30/(series*labelBytes) - 1)
+	require.Equal(t, http.StatusOK, code, body)
+	code, body = read(1000)
+	require.GreaterOrEqual(t, code, http.StatusBadRequest)
+	require.Contains(t, body, "limit of 1024 MiB")
+	require.Less(t, d.peakBytes(), 1024*mib)
+	d.Write("healthy", at(1, 7))
 }
 
 func TestLimitsOfLines(t *testing.T) {

@@ -37,7 +37,9 @@ func (a api) deleteSeries(w http.ResponseWriter, r *http.Request, table *regions
 
 // parseDelete is stricter than Prometheus: a misspelt bound must not widen a delete to all time.
 func parseDelete(r *http.Request, account *control.Query) (selectors [][]*labels.Matcher, span sample.Range, err error) {
-	if err := r.ParseForm(); err != nil {
+	if err := r.ParseForm(); errors.As(err, new(*http.MaxBytesError)) {
+		return nil, span, fmt.Errorf("the body is over the limit of %d bytes", maxDeleteBytes)
+	} else if err != nil {
 		return nil, span, fmt.Errorf("invalid parameters: %w", err)
 	}
 	if n, _ := r.Body.Read(make([]byte, 1)); n > 0 {
