@@ -79,22 +79,31 @@ func readSeries(t *testing.T, table *regions.Table, req tsdb.Request) (map[strin
 }
 
 // describeCells gives each cell as the milliseconds since the one before, or since
-// frozenAt, and then its value.
+// frozenAt, and then its value. A cell that repeats has its count after a star.
 func describeCells(family sample.Family, cells *sample.Column) string {
+	words, before := make([]string, cells.Len()), frozenAt.UnixMilli()
+	for i := range words {
+		s := cells.At(i)
+		words[i] = fmt.Sprintf(" %+d=%s", s.Time-before, describeValue(family, s))
+		if before = s.Time; s.Start != 0 {
+			words[i] += fmt.Sprintf("@%d", s.Start)
+		}
+	}
 	const lineBytes = 160
 	var text strings.Builder
-	before, lineStart := frozenAt.UnixMilli(), 0
-	for i := range cells.Len() {
-		s := cells.At(i)
-		cell := fmt.Sprintf(" %+d=%s", s.Time-before, describeValue(family, s))
-		if before = s.Time; s.Start != 0 {
-			cell += fmt.Sprintf("@%d", s.Start)
+	for i, lineStart := 0, 0; i < len(words); {
+		word, first := words[i], i
+		for i < len(words) && words[i] == word {
+			i++
 		}
-		if i > 0 && text.Len()+len(cell)-lineStart > lineBytes {
+		if i-first > 1 {
+			word += fmt.Sprintf("*%d", i-first)
+		}
+		if first > 0 && text.Len()+len(word)-lineStart > lineBytes {
 			lineStart = text.Len()
 			text.WriteString("\n ")
 		}
-		text.WriteString(cell)
+		text.WriteString(word)
 	}
 	return text.String()
 }

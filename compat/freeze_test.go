@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -25,6 +26,7 @@ import (
 	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/regions/metadata"
 	"github.com/halitedb/halite/tsdb/labelset"
+	"github.com/halitedb/halite/tsdb/record"
 	"github.com/halitedb/halite/tsdb/run"
 	"github.com/halitedb/halite/tsdb/sample"
 )
@@ -35,6 +37,7 @@ const (
 	minute = int64(time.Minute / time.Millisecond)
 	day    = 24 * 60 * minute
 
+	catalogFile     = record.Folder + regions.CatalogName
 	annotatedMetric = "sys.cpu"
 	deltaSeries     = `delta_total`
 )
@@ -74,8 +77,10 @@ func generate(t *testing.T, p place) (crashed place, text string) {
 	g := generator{t: t, store: p.open(t, frozenAt), random: rand.New(rand.NewPCG(1, 1)), intact: map[string]*sample.Column{}}
 	g.createTables()
 	g.writeShapes(-3 * day)
+	g.writeSettings(-3 * day)
 	g.writeEveryKind(-2 * day)
-	for i := range 1100 { // more than a page
+	g.write("trimmed", sample.Samples, `gauge`, float(-20*day, 1), float(-19*day, 2)) // sparse days, which share a run
+	for i := range 1100 {                                                             // more than a page
 		g.write("wide", sample.Samples, fmt.Sprintf(`w{i="%d"}`, i), float(-day, float64(i)))
 	}
 	for i := range int64(120) {
@@ -95,15 +100,28 @@ func generate(t *testing.T, p place) (crashed place, text string) {
 	require.NoError(t, table.Split(t.Context(), table.Regions()[0].ID))
 
 	g.writeEveryKind(-40 * minute)
-	p = p.copy(t)
+	p = p.with(t, withSizeFloor(t, p.tree(t), "trimmed", at(-19*day-day/2)))
 	g.store = p.open(t, frozenAt)
 	g.writeEveryKind(-20 * minute)
+	for i := range int64(40) { // after which a WAL on disk ends in zeros
+		g.writeIntact(`one_at_a_time`, float(i-minute, 1))
+	}
 
 	crashed, text = p.copy(t), must(contents(t, g.store))
 	for series, cells := range g.intact {
 		require.Contains(t, text, " "+setOf(series).String()+describeCells(sample.Samples, cells)+"\n")
 	}
+	require.Contains(t, string(crashed.tree(t)[catalogFile]), `"sizeFloor"`)
 	return crashed, text
+}
+
+// withSizeFloor stands in for a size limit that has cut through a run, which would take a large store.
+func withSizeFloor(t *testing.T, files tree, table string, floor int64) tree {
+	var c regions.Catalog
+	require.NoError(t, record.Decode(files[catalogFile], &c))
+	c.SizeLimit = sizeLimit
+	c.Tables[slices.IndexFunc(c.Tables, func(t regions.CatalogTable) bool { return t.Name == table })].SizeFloor = &floor
+	return files.with(catalogFile, string(must(record.Encode(c))))
 }
 
 type generator struct {
@@ -149,6 +167,7 @@ func (g *generator) createTables() {
 	}{
 		{"dropped", regions.Schema{PreSplit: 1}},
 		{"thinned", regions.Schema{PreSplit: 1, Downsample: regions.Downsample{After: model.Duration(24 * time.Hour), Interval: model.Duration(5 * time.Minute)}}},
+		{"trimmed", regions.Schema{PreSplit: 1}},
 		{"wide", regions.Schema{
 			PreSplit: 1, Retention: century, Rules: []regions.RetentionRule{{Selector: `{i=~"1.*"}`, Retention: century / 2}},
 			Limits:  regions.Limits{ActiveSeries: 5000},
@@ -182,6 +201,9 @@ func (g *generator) writeShapes(from int64) {
 	}
 	write(`constant`, scraped, func(int) float64 { return 7 })
 	write(`accelerating`, scraped, func(i int) float64 { return float64(i*i) + upTo(2) })
+	var slope float64
+	write(`drifting`, scraped, func(int) float64 { slope += upTo(101) - 50; return add(1e6 + slope) })
+	write(`square`, scraped, func(i int) float64 { return float64(i * i) })
 	write(`rare_events`, scraped, func(int) float64 { return add(math.Floor(upTo(50) / 49)) })
 	write(`divided`, irregular, func(int) float64 { return upTo(1000) / 100 })
 	write(`divided_by_a_total`, scraped, func(int) float64 { return (20000 + upTo(1024)) / 48611 })
@@ -212,6 +234,27 @@ func (g *generator) writeShapes(from int64) {
 			return counts[i]
 		})
 	}
+}
+
+// writeSettings writes what a tile's header describes by itself, and a day of more than one column.
+func (g *generator) writeSettings(from int64) {
+	write := func(series string, n int64, cell func(t int64, v float64) sample.Sample) {
+		var cells []sample.Sample
+		for i := range n {
+			cells = append(cells, cell(at(from+100*i), float64(i*i%23)))
+		}
+		g.writeIntact(series, cells...)
+	}
+	for i, factor := range []float64{1, 3.5, 1} {
+		write(fmt.Sprintf(`copied{quantile="%d"}`, i), 30, func(t int64, v float64) sample.Sample { return sample.Sample{Time: t, Value: v * factor} })
+	}
+	write(`small_integers`, 30, func(t int64, v float64) sample.Sample { return sample.OfInt(t, int64(v)) })
+	write(`one_start`, 30, func(t int64, v float64) sample.Sample { return sample.Sample{Time: t, Start: at(from - day), Value: v} })
+	write(`chained_starts`, 30, func(t int64, v float64) sample.Sample { return sample.Sample{Time: t, Start: t - 100, Value: v} })
+	write(`ends_stale`, 30, func(t int64, v float64) sample.Sample { return sample.Sample{Time: t, Value: v} })
+	g.writeIntact(`ends_stale`, float(from+minute, math.Float64frombits(value.StaleNaN)))
+	write(`irrational`, 30, func(t int64, _ float64) sample.Sample { return sample.Sample{Time: t, Value: math.Pi * 1e-30} })
+	write(`long`, 1<<16+10, func(t int64, _ float64) sample.Sample { return sample.Sample{Time: t, Value: float64(t / minute % 7)} })
 }
 
 func (g *generator) writeEveryKind(from int64) {
@@ -246,7 +289,7 @@ func histograms(from int64, kind string) (cells []sample.Sample) {
 	for i := range int64(4) {
 		h := &histogram.Histogram{
 			Schema: int32(3 - i/3), ZeroThreshold: 0.001, ZeroCount: uint64(i), Count: uint64(13 + 5*i), Sum: 18.4 * float64(i+1),
-			PositiveSpans: []histogram.Span{{Offset: -1, Length: 2}, {Offset: 3, Length: 1}}, PositiveBuckets: []int64{2 + i, 3, -1},
+			PositiveSpans: []histogram.Span{{Offset: int32(i/2 - 1), Length: 2}, {Offset: 3, Length: 1}}, PositiveBuckets: []int64{2 + i, 3, -1},
 			NegativeSpans: []histogram.Span{{Offset: 0, Length: 1}}, NegativeBuckets: []int64{2 + i},
 		}
 		var s sample.Sample

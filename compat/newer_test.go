@@ -70,7 +70,7 @@ func requireRefusal(t *testing.T, p place, mention string) {
 func TestNewerRecordsAreRefused(t *testing.T) {
 	for kind, place := range map[string]func(tree, *testing.T) place{"directory": tree.inDirectory, "bucket": tree.inBucket} {
 		files := frozen("v1", kind)
-		for _, name := range append(slices.Collect(maps.Keys(files.liveRecords(t))), "records/catalog") {
+		for _, name := range append(slices.Collect(maps.Keys(files.liveRecords(t))), catalogFile) {
 			t.Run(kind+"/"+name, func(t *testing.T) { requireRefusal(t, place(files.with(name, newerRecord), t), name+": "+newerNamed) })
 		}
 	}

@@ -40,7 +40,10 @@ type place struct {
 	bucket bucket.Bucket
 }
 
-const dataDir = "db"
+const (
+	dataDir   = "db"
+	sizeLimit = 1 << 40
+)
 
 // readDir leaves out the files that hold no data and last only as long as a process.
 func readDir(fs vfs.FS, dir string) tree {
@@ -105,13 +108,16 @@ func (p place) tree(t *testing.T) tree {
 	return objects
 }
 
-// copy returns what a server would find if the one that has the place were killed now.
-func (p place) copy(t *testing.T) place {
+// with returns a place of the same kind that holds other files.
+func (p place) with(t *testing.T, files tree) place {
 	if p.bucket == nil {
-		return p.tree(t).inDirectory(t)
+		return files.inDirectory(t)
 	}
-	return p.tree(t).inBucket(t)
+	return files.inBucket(t)
 }
+
+// copy returns what a server would find if the one that has the place were killed now.
+func (p place) copy(t *testing.T) place { return p.with(t, p.tree(t)) }
 
 func (p place) hashes(t *testing.T) map[string][sha256.Size]byte {
 	hashes := map[string][sha256.Size]byte{}
@@ -124,7 +130,7 @@ func (p place) hashes(t *testing.T) map[string][sha256.Size]byte {
 func (p place) tryOpen(now time.Time) (*regions.Store, error) {
 	return regions.Open(regions.Options{
 		FS: p.fs, Dir: dataDir, Bucket: p.bucket, Manual: true, UploadInterval: time.Microsecond, CacheSize: 8 << 20,
-		Now: func() time.Time { return now },
+		RetentionSize: sizeLimit, Now: func() time.Time { return now },
 	})
 }
 
