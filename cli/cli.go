@@ -6,6 +6,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 	"github.com/willabides/kongplete"
@@ -54,10 +57,29 @@ func newParser(into *commands, options ...kong.Option) *kong.Kong {
 	)...)
 }
 
+// onlyCommand leaves out the others, if name is a command: to build all their flags doubles the time to start.
+func onlyCommand(name string) kong.Option {
+	var all []string
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[commands]()) {
+		if _, isCommand := field.Tag.Lookup("cmd"); isCommand {
+			all = append(all, field.Name)
+		}
+	}
+	i := slices.IndexFunc(all, func(field string) bool { return strings.ToLower(field) == name })
+	if i < 0 {
+		return kong.IgnoreFields()
+	}
+	return kong.IgnoreFields(`^commands\.(` + strings.Join(slices.Delete(all, i, i+1), "|") + `)$`)
+}
+
 // Run runs the command in args, which lack the program's name, and returns its exit status.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
 	helped := false
 	parser := newParser(new(commands),
+		onlyCommand(args[0]),
 		kong.Writers(stdout, stderr),
 		kong.Exit(func(int) { helped = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
@@ -66,9 +88,6 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	// A shell asks for completions by setting COMP_LINE.
 	if kongplete.Complete(parser); helped {
 		return 0
-	}
-	if len(args) == 0 {
-		args = []string{"--help"}
 	}
 	command, err := parser.Parse(args)
 	switch {
