@@ -103,7 +103,7 @@ func (c *serveCommand) Run(ctx context.Context, console console) error {
 	}
 	defer reloadAtHangUp(s)()
 	keepFilesPrivate()
-	shares.GovernCollector(s.QueryBytes)
+	shares.GovernCollector(s.QueryBytes, opts.Store.Bucket != nil)
 	addSpareThreads()
 	logger.Info("starting", "version", version(), "dir", c.DataDir, "listen", s.Addr().String(), "memory", size(shares.Total).String())
 	if err := s.Run(ctx); err != nil {

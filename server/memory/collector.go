@@ -17,7 +17,9 @@ import (
 //   - a multiple of what queries have lately held, within their share. Large ones
 //     make garbage fast, and each collection delays everybody's small requests;
 //   - what has lately been allocated in a cycleTime, within bounds, so that a small
-//     server is not forever collecting, and a quiet one stays small.
+//     server is not forever collecting, and a quiet one stays small. With a bucket it is
+//     the upper bound: many writes wait for each upload, and their pooled buffers would
+//     be collected and allocated again.
 const (
 	headroomPercent = 15
 	queryMultiple   = 16
@@ -33,18 +35,19 @@ const (
 // GovernCollector sets the process' soft memory limit from the budget, and from
 // then on retunes the collector after each cycle. GOMEMLIMIT and GOGC in the
 // environment each override their half. Queried returns what queries hold now.
-func (s Shares) GovernCollector(queried func() int64) {
+func (s Shares) GovernCollector(queried func() int64, hasBucket bool) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(s.heapLimit())
 	}
 	if os.Getenv("GOGC") == "" {
-		(&governor{share: s.Queries, queried: queried}).retune()
+		(&governor{share: s.Queries, queried: queried, hasBucket: hasBucket}).retune()
 	}
 }
 
 type governor struct {
-	share   int64 // of all queries
-	queried func() int64
+	share     int64 // of all queries
+	queried   func() int64
+	hasBucket bool
 
 	lately  int64 // the most that queries have held, fading with each cycle
 	percent int
@@ -59,6 +62,9 @@ func (g *governor) retune() {
 	metrics.Read(heap)
 	allocated := heap[2].Value.Uint64()
 	paced := pacedHeadroom(allocated-g.allocated, time.Since(g.ended))
+	if g.hasBucket {
+		paced = maxPaced
+	}
 	g.ended, g.allocated = time.Now(), allocated
 	g.lately = max(g.queried(), g.lately/4*3)
 	forQueries := max(0, min(queryMultiple*g.lately, g.share-g.lately))

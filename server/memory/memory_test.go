@@ -51,7 +51,7 @@ func TestCollectorFollowsTheHeap(t *testing.T) {
 	t.Setenv("GOMEMLIMIT", "")
 	shares, err := Divide(8000*mib, 0)
 	require.NoError(t, err)
-	shares.GovernCollector(func() int64 { return 0 })
+	shares.GovernCollector(func() int64 { return 0 }, false)
 	require.Equal(t, shares.heapLimit(), debug.SetMemoryLimit(-1))
 
 	settlesAt := func(isRight func(percent uint64) bool) {
