@@ -56,3 +56,29 @@ func TestQueryListsHaveDistinctNames(t *testing.T) {
 		}
 	}
 }
+
+func TestContentIsHeldAgainstTheFirstServers(t *testing.T) {
+	first := content{1000, answer{"a": {{1, 1}}}}
+	check := func(name string, got content, isRight bool) {
+		t.Helper()
+		if err := got.against(first, name); (err == nil) != isRight {
+			t.Errorf("%s, %v: %v", name, got, err)
+		}
+	}
+	check(prometheus, first, true)
+	check(prometheus, content{999, first.answer}, false)
+	check(prometheus, content{1000, answer{"a": {{1, 2}}}}, false)
+	check(victoria, content{995, answer{"a": {{1, 2}}}}, true)
+	check(victoria, content{900, first.answer}, false)
+	if (content{}).against(content{}, halite) == nil {
+		t.Error("an empty answer passes")
+	}
+}
+
+func TestFiguresAreRoundedAsInTheDocs(t *testing.T) {
+	for v, want := range map[float64]string{0: "", 0.844: "0.84", 15.46: "15.5", 293.4: "293", 1005: "1,005", 67_261_000: "67,261,000"} {
+		if got := rounded(v); got != want {
+			t.Errorf("%v: got %q, want %q", v, got, want)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -53,21 +54,23 @@ func (d deployment) cpu() float64 { return cpuOf(d.servers) }
 type request func(*server) error
 
 // send delivers requests in no fixed order. In a cluster, a request's position chooses its server.
-func (d deployment) send(requests []request) {
+func (d deployment) send(requests []request) error {
 	connections := shards
 	if d.name == threeHalites {
 		connections = clusterConnections
 	}
 	var taken atomic.Int64
 	var senders sync.WaitGroup
-	for range min(connections, len(requests)) {
+	faults := make([]error, connections)
+	for n := range min(connections, len(requests)) {
 		senders.Go(func() {
-			for i := int(taken.Add(1)) - 1; i < len(requests); i = int(taken.Add(1)) - 1 {
-				must(retrying(func() error { return requests[i](d.servers[i%len(d.servers)]) }))
+			for i := int(taken.Add(1)) - 1; i < len(requests) && faults[n] == nil; i = int(taken.Add(1)) - 1 {
+				faults[n] = retrying(func() error { return requests[i](d.servers[i%len(d.servers)]) })
 			}
 		})
 	}
 	senders.Wait()
+	return cmp.Or(faults...)
 }
 
 // persist has all that was written stored for good, and returns the CPU seconds used up to then.

@@ -8,7 +8,7 @@ import (
 )
 
 func init() {
-	register("interfaces", runInterfaces, options{servers: []string{halite, threeHalites, victoria, prometheus}, hosts: 20, scrapes: 40, duration: 300 * time.Millisecond})
+	register("interfaces", runInterfaces, options{servers: []string{halite, threeHalites, victoria, prometheus}, hosts: 16, scrapes: 40, duration: 300 * time.Millisecond})
 }
 
 var bothPeers = []string{victoria, prometheus}
@@ -48,7 +48,7 @@ func deployHistory(o options, h *history) (all []deployment) {
 	}
 	h.fill(func(r *round) {
 		for _, d := range all {
-			d.send(r.requests(writeTypeV1))
+			must(d.send(r.requests(writeTypeV1)))
 		}
 	}, func() {
 		for _, d := range all {
@@ -66,13 +66,13 @@ const mostRepeats = 500
 
 // repeat returns the milliseconds of each run of do. It goes on for -duration, and
 // up to six times as long to get three runs.
-func (o options) repeat(most int, do func(i int)) (ms []float64) {
+func (o options) repeat(most int, do func(i int) error) (ms []float64, err error) {
 	runtime.GC() // so that none is due
-	for began := time.Now(); len(ms) < most; {
-		ms = append(ms, timed(func() { do(len(ms)) }).ms())
+	for began := time.Now(); len(ms) < most && err == nil; {
+		ms = append(ms, timed(func() { err = do(len(ms)) }).ms())
 		if spent := time.Since(began); spent > o.duration && len(ms) >= 3 || spent > 6*o.duration {
 			break
 		}
 	}
-	return ms
+	return ms, err
 }

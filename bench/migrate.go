@@ -21,7 +21,7 @@ func migrate(o options, source *server, end int64, queries []query) {
 	defer s.discard()
 	fmt.Println()
 	own, theirs, began := clientCPU(), source.cpu(), time.Now()
-	run(os.Stdout, s.program, "import", source.url, "--url", s.url)
+	must(run(os.Stdout, s.program, "import", source.url, "--url", s.url))
 	fmt.Printf("CPU seconds: Halite and its command %.1f, Prometheus %.1f\n", clientCPU()-own+s.cpu(), source.cpu()-theirs)
 	result("migrate_seconds", time.Since(began).Seconds())
 	wrong := 0

@@ -55,10 +55,10 @@ func runOpenTSDBQuery(o options) {
 	s := d.front()
 	end := time.Now().UnixMilli() - time.Hour.Milliseconds()
 	for k := o.scrapes; k > live; k -= perStream {
-		d.send(encoder.encode(end-int64(k)*interval, interval, min(perStream, k-live)).requests)
+		must(d.send(encoder.encode(end-int64(k)*interval, interval, min(perStream, k-live)).requests))
 	}
 	s.restart()
-	d.send(encoder.encode(end-live*interval, interval, live).requests)
+	must(d.send(encoder.encode(end-live*interval, interval, live).requests))
 	s.settle()
 
 	fmt.Printf("%-24s %9s %9s %9s\n", "ms: median", "OpenTSDB", "PromQL", "points")

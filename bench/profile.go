@@ -37,13 +37,13 @@ func runProfile(o options) {
 		fleet, _ := newFleet(part, liveInterval)
 		next := w.encoder(fleet)
 		for range part.scrapes {
-			d.send(next(due).requests)
+			must(d.send(next(due).requests))
 			due += liveInterval
 		}
 	}
 	for _, f := range newDump(sized("node,etcd", o.hosts/50, o.scrapes*3)).files(scratchDir()) {
 		f.write()
-		f.upload(d.front())
+		must(f.upload(d.front()))
 	}
 	d.front().compact()
 	d.discard()
@@ -54,12 +54,12 @@ func runProfile(o options) {
 	for i, began := 0, time.Now(); time.Since(began) < o.duration; i++ {
 		path, form := queries[i%len(queries)].request(h.end-int64(i%600)*1000, i%past.hosts)
 		form.Set("nocache", "1")
-		must(fetch(s, path, form))
+		must(getting(path, form)(s, io.Discard))
 	}
 	readings := h.readings()
 	for _, r := range readings {
 		for began := time.Now(); time.Since(began) < o.duration/time.Duration(2*len(readings)); {
-			r.ask(s, io.Discard)
+			must(r.ask(s, io.Discard))
 		}
 	}
 	s.compact()

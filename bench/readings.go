@@ -9,7 +9,6 @@ import (
 	"math"
 	"net/url"
 	"slices"
-	"strconv"
 	"time"
 
 	rows "github.com/halitedb/halite/client"
@@ -18,10 +17,12 @@ import (
 // A reading is one read of the history.
 type reading struct {
 	row
-	ask        func(s *server, reply io.Writer)
+	ask        asker
 	parse      func(reply []byte) content
 	withClient bool // the client's CPU counts too
 }
+
+type asker func(s *server, reply io.Writer) error
 
 // content is what servers must agree on: a number of samples or of series, and for some reads the answer itself.
 type content struct {
@@ -56,7 +57,9 @@ func (r reading) measure(o options, t *table, stores []deployment) {
 			continue
 		}
 		var reply bytes.Buffer
-		r.ask(d.front(), &reply)
+		if !t.accepts(r.row, d, r.ask(d.front(), &reply)) {
+			continue
+		}
 		got := r.parse(reply.Bytes())
 		if first.size == 0 {
 			first = got
@@ -71,12 +74,15 @@ func (r reading) measure(o options, t *table, stores []deployment) {
 			return d.cpu()
 		}
 		var before float64
-		ms := o.repeat(mostRepeats, func(i int) {
+		ms, err := o.repeat(mostRepeats, func(i int) error {
 			if i == 0 && r.unit == cpuPerSample {
 				before = used()
 			}
-			r.ask(d.front(), io.Discard)
+			return r.ask(d.front(), io.Discard)
 		})
+		if !t.accepts(r.row, d, err) {
+			continue
+		}
 		if cost[d.name] = median(ms); r.unit == cpuPerSample {
 			cost[d.name] = (used() - before) * 1e9 / float64(len(ms)*got.size)
 		}
@@ -132,12 +138,12 @@ func (h *history) readings() []reading {
 	}, h.exports(), h.remoteReads(), h.rowsReads(latest.row, oneExport.row, wholeExport.row))
 }
 
-func getting(path string, form url.Values) func(*server, io.Writer) {
+func getting(path string, form url.Values) asker {
 	path += "?" + form.Encode()
-	return func(s *server, reply io.Writer) { must(exchange("GET", s.url+path, nil, reply)) }
+	return func(s *server, reply io.Writer) error { return exchange("GET", s.url+path, nil, reply) }
 }
 
-// rowsReads use the Go client. Their reply is the number of samples that it has yielded.
+// rowsReads use the Go client. They count its samples themselves, and so have no reply.
 func (h *history) rowsReads(latest, oneExport, wholeExport row) []reading {
 	t := h.fleet[slices.IndexFunc(h.fleet, func(t *target) bool { return t.rec.job == "node" })]
 	labels := rows.Labels(t.seriesLabels(slices.IndexFunc(t.shapes, func(s shape) bool { return s.labels["__name__"] == "node_load1" })))
@@ -145,13 +151,13 @@ func (h *history) rowsReads(latest, oneExport, wholeExport row) []reading {
 	of := func(feature, input string, nearest row, want int, count func(*rows.Client) int) reading {
 		return reading{
 			row: row{feature, input, latency, nil, nearest.name()},
-			ask: func(s *server, reply io.Writer) { fmt.Fprint(reply, count(s.grpc().rows)) },
-			parse: counting(func(reply []byte) int {
-				if string(reply) != strconv.Itoa(want) {
-					must(fmt.Errorf("%s: %s: %s samples, want %d", feature, input, reply, want))
+			ask: func(s *server, _ io.Writer) error {
+				if got := count(s.grpc().rows); got != want {
+					return fmt.Errorf("%d samples, want %d", got, want)
 				}
-				return want
-			}),
+				return nil
+			},
+			parse: counting(func([]byte) int { return want }),
 		}
 	}
 	get := func(all bool) func(*rows.Client) int {

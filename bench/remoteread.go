@@ -28,8 +28,8 @@ func (h *history) remoteReads() (all []reading) {
 			body := readRequest(read.matchers, h.end-read.span.Milliseconds(), h.end, kind)
 			all = append(all, reading{
 				row: row{"Remote read, " + kindName, read.input, read.unit, []string{prometheus}, ""},
-				ask: func(s *server, reply io.Writer) {
-					must(exchange("POST", s.url+"/api/v1/read", bytes.NewReader(body), reply, "Content-Type", "application/x-protobuf"))
+				ask: func(s *server, reply io.Writer) error {
+					return exchange("POST", s.url+"/api/v1/read", bytes.NewReader(body), reply, "Content-Type", "application/x-protobuf")
 				},
 				parse: counting([]func([]byte) int{countSampled, countStreamed}[kind]),
 			})

@@ -234,21 +234,22 @@ func (s *server) settle() {
 }
 
 // run runs a program to its end.
-func run(out io.Writer, program string, args ...string) {
+func run(out io.Writer, program string, args ...string) error {
 	var said strings.Builder
 	cmd := exec.Command(program, args...)
 	if cmd.Stderr = &said; out != io.Discard { // the null device costs less than a pipe
 		cmd.Stdout = out
 	}
 	if err := cmd.Run(); err != nil {
-		must(fmt.Errorf("%s: %w: %s", cmd, err, &said))
+		return fmt.Errorf("%s: %w: %s", cmd, err, &said)
 	}
+	return nil
 }
 
 // command runs one of Halite's own subcommands against s and returns what it prints.
 func (s *server) command(args ...string) []byte {
 	var out bytes.Buffer
-	run(&out, s.program, append(args, "--url", s.url)...)
+	must(run(&out, s.program, append(args, "--url", s.url)...))
 	return out.Bytes()
 }
 

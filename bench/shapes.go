@@ -95,7 +95,7 @@ func (shape oddShape) measureCluster(o options, rounds []*round, end int64) {
 	d := deploy(o, threeHalites)
 	defer d.discard()
 	idle := d.cpu()
-	wall := timed(func() { d.send(requests) })
+	wall := timed(func() { must(d.send(requests)) })
 	d.front().settle()
 	peak, beforeQuery := 0.0, d.cpu()
 	for _, s := range d.servers {

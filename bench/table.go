@@ -68,7 +68,7 @@ func (t *table) add(r row, cost costs) {
 		}
 	}
 	cell := ""
-	if ratio := best / cost[halite]; !math.IsInf(ratio, 1) {
+	if ratio := best / cost[halite]; !math.IsInf(ratio, 1) { // both figures are there
 		if t.ratios, cell = append(t.ratios, ratio), rounded(ratio); ratio < 1 {
 			cell = "**" + cell + "**"
 		}
@@ -76,7 +76,7 @@ func (t *table) add(r row, cost costs) {
 	fmt.Println("|", strings.Join(append(cells, cell), " | "), "|")
 }
 
-// accepts reports a wrong answer in place of its figure, so that the other rows are still measured.
+// accepts reports an error or a wrong answer in place of its figure, so that the other rows are still measured.
 func (t *table) accepts(r row, d deployment, fault error) bool {
 	if fault != nil {
 		t.wrong++

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -44,7 +45,7 @@ func measureImports(o options, t *table, dump *dump) {
 	for _, f := range dump.files(scratchDir()) {
 		byHTTP := row{"Import of " + f.title, "A file", cpuPerSample, f.peers(), ""}
 		write := sync.OnceFunc(f.write)
-		measure := func(r row, load func(*server)) {
+		measure := func(r row, load func(*server) error) {
 			if !t.wants(r) {
 				return
 			}
@@ -53,10 +54,10 @@ func measureImports(o options, t *table, dump *dump) {
 			for _, d := range ready() {
 				runtime.GC() // so that none is due
 				idle, before := d.cpu(), clientCPU()
-				load(d.front())
+				err := load(d.front())
 				client := clientCPU() - before
 				cpu := d.persist() - idle + client
-				if t.accepts(r, d, holdsUp(d.front(), dump.start-1000, dump.end, f.targets*dump.scrapes())) {
+				if t.accepts(r, d, cmp.Or(err, holdsUp(d.front(), dump.start-1000, dump.end, f.targets*dump.scrapes()))) {
 					cost[d.name] = cpu * 1e9 / float64(f.samples)
 				}
 				d.discard()
@@ -64,7 +65,7 @@ func measureImports(o options, t *table, dump *dump) {
 			t.add(r, cost)
 		}
 		measure(byHTTP, f.upload)
-		measure(byHTTP.byCommand(), func(s *server) { run(io.Discard, s.program, "import", f.path, "--url", s.url) })
+		measure(byHTTP.byCommand(), func(s *server) error { return run(io.Discard, s.program, "import", f.path, "--url", s.url) })
 		must(os.RemoveAll(f.path))
 	}
 }
@@ -75,12 +76,12 @@ func measureTinyImport(o options, t *table, start int64) {
 		return
 	}
 	for _, d := range deployFor(o, r)() {
-		took := o.repeat(mostRepeats, func(i int) {
+		took, err := o.repeat(mostRepeats, func(i int) error {
 			line := fmt.Sprintf(`{"metric":{"__name__":"up"},"values":[1],"timestamps":[%d]}`+"\n", start+int64(i)*1000)
-			must(exchange("POST", d.front().url+"/api/v1/import", strings.NewReader(line), io.Discard))
+			return exchange("POST", d.front().url+"/api/v1/import", strings.NewReader(line), io.Discard)
 		})
 		d.persist()
-		if t.accepts(r, d, holdsUp(d.front(), start-1000, start+mostRepeats*1000, len(took))) {
+		if t.accepts(r, d, cmp.Or(err, holdsUp(d.front(), start-1000, start+mostRepeats*1000, len(took)))) {
 			cost[d.name] = median(took)
 		}
 		d.discard()
@@ -88,18 +89,17 @@ func measureTinyImport(o options, t *table, start int64) {
 	t.add(r, cost)
 }
 
-func (f dumpFile) upload(s *server) {
+func (f dumpFile) upload(s *server) error {
 	path := "/api/v1/import"
 	switch s.name {
 	case victoria:
 		path = f.victoriaPath
 	case prometheus:
-		run(io.Discard, s.sibling("promtool"), "tsdb", "create-blocks-from", "openmetrics", f.path, s.dataDir())
-		return
+		return run(io.Discard, s.sibling("promtool"), "tsdb", "create-blocks-from", "openmetrics", f.path, s.dataDir())
 	}
 	body, err := os.Open(f.path)
 	must(err)
-	must(exchange("POST", s.url+path, body, io.Discard))
+	return exchange("POST", s.url+path, body, io.Discard)
 }
 
 // exports are those of one host in each format. CPU is the client's and the servers'.
@@ -107,22 +107,22 @@ func (h *history) exports() (all []reading) {
 	selector := fmt.Sprintf("{host=%q}", hostName(0))
 	for _, f := range []format{jsonLines, openMetrics, csv} {
 		byHTTP := h.export(f, "One host", cpuPerSample, selector)
-		all = append(all, byHTTP, reading{byHTTP.byCommand(), func(s *server, reply io.Writer) {
-			run(reply, s.program, "export", selector, "-o", f.name, "--url", s.url)
+		all = append(all, byHTTP, reading{byHTTP.byCommand(), func(s *server, reply io.Writer) error {
+			return run(reply, s.program, "export", selector, "-o", f.name, "--url", s.url)
 		}, byHTTP.parse, true})
 	}
 	return all
 }
 
 func (h *history) export(f format, input, unit, selector string) reading {
-	ask := func(path, format string) func(*server, io.Writer) {
+	ask := func(path, format string) asker {
 		return getting(path, url.Values{"match[]": {selector}, "start": {seconds(h.start - 1000)}, "format": {format}})
 	}
-	asks := map[string]func(*server, io.Writer){
+	asks := map[string]asker{
 		halite:   ask("/api/v1/export", f.name),
 		victoria: ask("/api/v1/export", map[format]string{openMetrics: "prometheus"}[f]),
-		prometheus: func(s *server, reply io.Writer) {
-			run(reply, s.sibling("promtool"), "tsdb", "dump-openmetrics", "--match", selector, s.dataDir())
+		prometheus: func(s *server, reply io.Writer) error {
+			return run(reply, s.sibling("promtool"), "tsdb", "dump-openmetrics", "--match", selector, s.dataDir())
 		},
 	}
 	count := countSampleLines
@@ -133,7 +133,7 @@ func (h *history) export(f format, input, unit, selector string) reading {
 	case jsonLines:
 		count = func(reply []byte) int { return countValues(bytes.NewReader(reply)) }
 	}
-	return reading{row{"Export as " + f.title, input, unit, f.peers(), ""}, func(s *server, reply io.Writer) { asks[s.name](s, reply) }, counting(count), true}
+	return reading{row{"Export as " + f.title, input, unit, f.peers(), ""}, func(s *server, reply io.Writer) error { return asks[s.name](s, reply) }, counting(count), true}
 }
 
 func (h *history) labelNames() []string {

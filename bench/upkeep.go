@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -73,7 +74,7 @@ func measureUpkeep(o options, t *table, loaded []deployment, h *history) {
 		tiny, whole := c.rows()
 		for i := len(small); i < len(loaded) && t.wants(tiny); i++ {
 			d := deploy(o, loaded[i].name)
-			d.send(sample)
+			must(d.send(sample))
 			d.persist()
 			small = append(small, holding(d, 1))
 		}
@@ -93,61 +94,68 @@ func measureUpkeep(o options, t *table, loaded []deployment, h *history) {
 }
 
 // backUp makes a full backup in a new directory.
-func (st store) backUp(dir string) {
-	switch s := st.front(); s.name {
+func (st store) backUp(dir string) error {
+	s := st.front()
+	switch s.name {
 	case halite:
-		run(io.Discard, s.program, "backup", dir, "--url", s.url)
+		return run(io.Discard, s.program, "backup", dir, "--url", s.url)
 	case victoria:
-		run(io.Discard, s.sibling("vmbackup"), "-httpListenAddr=", "-storageDataPath="+s.dataDir(), "-snapshot.createURL="+s.url+"/snapshot/create", "-dst=fs://"+dir)
-	case prometheus:
-		body, err := s.call("POST", "/api/v1/admin/tsdb/snapshot", nil)
-		must(err)
-		var reply struct{ Data struct{ Name string } }
-		must(json.Unmarshal(body, &reply))
-		copyDurably(filepath.Join(s.dataDir(), "snapshots", reply.Data.Name), dir)
+		return run(io.Discard, s.sibling("vmbackup"), "-httpListenAddr=", "-storageDataPath="+s.dataDir(), "-snapshot.createURL="+s.url+"/snapshot/create", "-dst=fs://"+dir)
 	}
+	body, err := s.call("POST", "/api/v1/admin/tsdb/snapshot", nil)
+	var reply struct{ Data struct{ Name string } }
+	if err = cmp.Or(err, json.Unmarshal(body, &reply)); err != nil {
+		return err
+	}
+	return copyDurably(filepath.Join(s.dataDir(), "snapshots", reply.Data.Name), dir)
 }
 
-func copyDurably(from, to string) {
-	run(io.Discard, "cp", "-r", from, to)
-	run(io.Discard, "find", to, "-exec", "sync", "{}", "+")
+func copyDurably(from, to string) error {
+	return cmp.Or(run(io.Discard, "cp", "-r", from, to), run(io.Discard, "find", to, "-exec", "sync", "{}", "+"))
 }
 
 // restore returns a server that has not started yet. A cluster's backup goes into a new prefix of its bucket.
-func (st store) restore(dir string) *server {
+func (st store) restore(dir string) (*server, error) {
 	s := prepareServer(st.options, st.front().name)
 	switch st.name {
 	case halite:
-		run(io.Discard, s.program, "restore", dir, "--data-dir", s.dataDir())
+		return s, run(io.Discard, s.program, "restore", dir, "--data-dir", s.dataDir())
 	case threeHalites:
 		s.flags = []string{"--bucket", "s3://bench/" + rand.Text(), "--s3-endpoint", sharedServices().s3}
-		run(io.Discard, s.program, append([]string{"restore", dir}, s.flags...)...)
+		return s, run(io.Discard, s.program, append([]string{"restore", dir}, s.flags...)...)
 	case victoria:
-		run(io.Discard, s.sibling("vmrestore"), "-httpListenAddr=", "-src=fs://"+dir, "-storageDataPath="+s.dataDir())
-	case prometheus:
-		copyDurably(dir, s.dataDir())
+		return s, run(io.Discard, s.sibling("vmrestore"), "-httpListenAddr=", "-src=fs://"+dir, "-storageDataPath="+s.dataDir())
 	}
-	return s
+	return s, copyDurably(dir, s.dataDir())
 }
 
-func (st store) checkRestored(s *server) error {
+// checkRestored takes what restore returns.
+func (st store) checkRestored(s *server, err error) error {
 	defer s.discard()
+	if err != nil {
+		return err
+	}
 	s.start()
 	return st.check(s)
 }
 
 func (st store) timeBackup() (float64, error) {
 	dir := scratchDir()
-	took := st.options.repeat(upkeepRepeats, func(i int) { st.backUp(filepath.Join(dir, fmt.Sprint(i))) })
-	return median(took), st.checkRestored(st.restore(filepath.Join(dir, "0")))
+	took, err := st.options.repeat(upkeepRepeats, func(i int) error { return st.backUp(filepath.Join(dir, fmt.Sprint(i))) })
+	return median(took), cmp.Or(err, st.checkRestored(st.restore(filepath.Join(dir, "0"))))
 }
 
 func (st store) timeRestore() (float64, error) {
 	dir := filepath.Join(scratchDir(), "backup")
-	st.backUp(dir)
+	if err := st.backUp(dir); err != nil {
+		return 0, err
+	}
 	var last *server
-	took := st.options.repeat(upkeepRepeats, func(int) { last = st.restore(dir) })
-	return median(took), st.checkRestored(last)
+	took, err := st.options.repeat(upkeepRepeats, func(int) (err error) {
+		last, err = st.restore(dir)
+		return err
+	})
+	return median(took), st.checkRestored(last, err)
 }
 
 // timeStart stops all servers cleanly, and times them from their start to the first right answer.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -87,16 +88,18 @@ func (w way) measure(o options, t *table) {
 	ms, cpu := costs{}, costs{}
 	for _, d := range ready() {
 		name, sent := d.name, len(scrapes)*len(fleet)
+		var refused, refusedLarge error
 		if wantsTiny {
-			took := o.repeat(len(singles), func(i int) { must(singles[i].requests[0](d.front())) })
+			var took []float64
+			took, refused = o.repeat(len(singles), func(i int) error { return singles[i].requests[0](d.front()) })
 			ms[name], sent = median(took), sent+len(took)
 		}
 		if len(scrapes) > 0 {
-			cpu[name] = d.ingest(scrapes)
+			cpu[name], refusedLarge = d.ingest(scrapes)
 		} else {
 			d.persist()
 		}
-		if !t.accepts(large, d, holdsUp(d.front(), first-1000, end, sent)) {
+		if !t.accepts(large, d, cmp.Or(refused, refusedLarge, holdsUp(d.front(), first-1000, end, sent))) {
 			ms[name], cpu[name] = 0, 0
 		}
 		d.discard()
@@ -110,15 +113,15 @@ func (w way) measure(o options, t *table) {
 }
 
 // ingest returns the CPU nanoseconds for each sample after the first scrape.
-func (d deployment) ingest(scrapes []scrape) float64 {
-	d.send(scrapes[0].requests)
+func (d deployment) ingest(scrapes []scrape) (float64, error) {
+	err := d.send(scrapes[0].requests)
 	d.front().settle()
 	created, samples := d.cpu(), 0
-	for _, s := range scrapes[1:] {
-		d.send(s.requests)
-		samples += s.samples
+	for i := 1; i < len(scrapes) && err == nil; i++ {
+		err = d.send(scrapes[i].requests)
+		samples += scrapes[i].samples
 	}
-	return (d.persist() - created) * 1e9 / float64(samples)
+	return (d.persist() - created) * 1e9 / float64(samples), err
 }
 
 // onlyUp returns a target that has no other series.
