@@ -63,12 +63,13 @@ func (c *seriesCache) lookup(series []Series, places []place) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	// Nearly every probe misses the CPU's caches. This first loop has no branch
-	// that depends on one, so their waits overlap.
+	// that depends on one, so their waits overlap. It only touches both ends of the
+	// three entries that most searches stay within, which half the time span two lines.
 	for i := range series {
 		key := series[i].Key
 		if entries := c.shards[key.Lo%cacheShards].entries; len(entries) > 0 {
 			home, _ := bits.Mul64(key.Hi, uint64(len(entries)))
-			places[i] = entries[home].place
+			places[i].id = uint32(entries[home].key.Hi) ^ entries[min(int(home)+2, len(entries)-1)].id
 		}
 	}
 	for i := range series {
