@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,6 +47,7 @@ func FuzzFlagValues(f *testing.F) {
 func FuzzJournal(f *testing.F) {
 	f.Add([]byte(`{"Version":1,"Files":{"0 /a.csv":{"Size":9,"Changed":"2026-03-01T12:00:00Z","Line":3,"Done":true}}}`))
 	f.Add([]byte(`{"Version":1,"Files":{"0 /a.csv":null},"Live":{"Start":-1,"Next":7}}`))
+	f.Add([]byte(`{"Version":1,"Files":{"0 /a.csv":{"Changed":"2026-03-01T12:00:00+24:00"}}}`))
 	f.Add([]byte(`{"Version":2,"Files":{},"Live":{"Next":7}}`))
 	f.Add([]byte(`{"Version":1,"Live":{"Next":7},"Fi`))
 	f.Setenv("HOME", f.TempDir())
@@ -65,6 +67,9 @@ func FuzzJournal(f *testing.F) {
 
 		j.Files["new"] = &fileMark{Line: 5}
 		j.save()
+		if _, isBadTime := errors.AsType[*json.MarshalerError](j.err); isBadTime {
+			return // and the user is told that the import will start over
+		}
 		require.NoError(t, j.err)
 		next := im.openJournal()
 		require.Equal(t, j.Live, next.Live)

@@ -53,8 +53,8 @@ func (j *journal) save() {
 	if j.saved = time.Now(); j.path == "" {
 		return
 	}
-	text, _ := json.Marshal(j)
-	j.err = errors.Join(os.MkdirAll(filepath.Dir(j.path), 0o700), os.WriteFile(j.path, text, 0o600))
+	text, err := json.Marshal(j) // which fails for a file that was last changed after the year 9999
+	j.err = errors.Join(err, os.MkdirAll(filepath.Dir(j.path), 0o700), os.WriteFile(j.path, text, 0o600))
 }
 
 // keep saves the journal of an import that has failed, and adds to the cause what the user can do.
