@@ -50,6 +50,7 @@ type governor struct {
 	hasBucket bool
 
 	lately  int64 // the most that queries have held, fading with each cycle
+	paced   uint64
 	percent int
 
 	// At the end of the last cycle:
@@ -61,14 +62,14 @@ func (g *governor) retune() {
 	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(heap)
 	allocated := heap[2].Value.Uint64()
-	paced := pacedHeadroom(allocated-g.allocated, time.Since(g.ended))
+	g.paced = pacedHeadroom(g.paced, allocated-g.allocated, time.Since(g.ended))
 	if g.hasBucket {
-		paced = maxPaced
+		g.paced = maxPaced
 	}
 	g.ended, g.allocated = time.Now(), allocated
 	g.lately = max(g.queried(), g.lately/4*3)
 	forQueries := max(0, min(queryMultiple*g.lately, g.share-g.lately))
-	if percent := gcPercent(heap[0].Value.Uint64(), heap[1].Value.Uint64(), max(paced, uint64(forQueries))); percent != g.percent {
+	if percent := gcPercent(heap[0].Value.Uint64(), heap[1].Value.Uint64(), max(g.paced, uint64(forQueries))); percent != g.percent {
 		debug.SetGCPercent(percent)
 		g.percent = percent
 	}
@@ -76,8 +77,10 @@ func (g *governor) retune() {
 	runtime.AddCleanup(new(*byte), (*governor).retune, g)
 }
 
-func pacedHeadroom(allocated uint64, in time.Duration) uint64 {
-	return uint64(min(maxPaced, max(minPaced, float64(allocated)*float64(cycleTime)/float64(max(in, 1)))))
+// pacedHeadroom at most doubles or halves the last one, so that one burst or one pause moves it little.
+func pacedHeadroom(last, allocated uint64, in time.Duration) uint64 {
+	wanted := float64(allocated) * float64(cycleTime) / float64(max(in, 1))
+	return max(minPaced, last/2, min(2*last, uint64(min(maxPaced, wanted))))
 }
 
 func gcPercent(live, scannable, floor uint64) int {

@@ -41,9 +41,11 @@ func TestHeadroom(t *testing.T) {
 	check(2000, 1500, 1500)
 	require.Equal(t, 300, gcPercent(60*mib, 30*mib, 180*mib))
 
-	require.EqualValues(t, minPaced, pacedHeadroom(48*mib, time.Minute))
-	require.EqualValues(t, 20*mib, pacedHeadroom(40*mib, 2*cycleTime))
-	require.EqualValues(t, maxPaced, pacedHeadroom(8*mib, 0))
+	require.EqualValues(t, 24*mib, pacedHeadroom(maxPaced, 48*mib, time.Minute))
+	require.EqualValues(t, 20*mib, pacedHeadroom(16*mib, 40*mib, 2*cycleTime))
+	require.EqualValues(t, maxPaced, pacedHeadroom(32*mib, 8*mib, 0))
+	require.EqualValues(t, 2*minPaced, pacedHeadroom(minPaced, 8*mib, 0))
+	require.EqualValues(t, minPaced, pacedHeadroom(0, 8*mib, 0))
 }
 
 func TestCollectorFollowsTheHeap(t *testing.T) {
