@@ -25,11 +25,13 @@ import (
 	"github.com/halitedb/halite/tsdb/sample"
 )
 
-// occupy takes the only slot for small queries of an API with a Concurrency of 1.
+// occupy takes the only slot for small queries of an API with a Concurrency of 1, and the spare one.
 func (h *harness) occupy() (release func()) {
 	_, q, err := h.api.control.Start(h.Context(), control.Request{Table: "other"})
 	require.NoError(h, err)
-	return func() { q.Finish(nil) }
+	_, spare, err := h.api.control.Start(h.Context(), control.Request{Table: "third"})
+	require.NoError(h, err)
+	return func() { q.Finish(nil); spare.Finish(nil) }
 }
 
 func (h *harness) background(req *http.Request) <-chan answer {
