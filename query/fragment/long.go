@@ -31,17 +31,17 @@ func slicesOf(call *kernel.Call, stretches []tsdb.Stretch) (list []slice) {
 	grid := call.Grid
 	// Neighbouring slices both read what their windows share. This keeps that to a third.
 	fewest := int(max(1, min(int64(grid.Steps), 2*((call.Range-1)/grid.Step))))
-	for first, end := 0, 0; first < grid.Steps; first = end {
+	for first := 0; first < grid.Steps; {
 		for len(stretches) > 0 && stretches[0].Start <= grid.Time(first)-call.Offset {
 			stretches = stretches[1:]
 		}
-		end = min(grid.Steps, first+fewest)
+		end := min(grid.Steps, first+fewest)
 		for end < grid.Steps && (len(stretches) == 0 || grid.Time(end)-call.Offset < stretches[0].Start) {
 			end++
 		}
 		s := slice{call: *call, first: first}
 		s.call.Grid = kernel.Grid{Start: grid.Time(first), Step: grid.Step, Steps: end - first}
-		list = append(list, s)
+		list, first = append(list, s), end
 	}
 	return list
 }

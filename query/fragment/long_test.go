@@ -39,7 +39,7 @@ func TestLongSeriesInSlicesAgreesWithTheWhole(t *testing.T) {
 	defer func() { require.NoError(t, store.Close()) }()
 	var batch regions.Batch
 	batch.Add(sample.Samples, labelset.FromLabels(labels.FromStrings("__name__", "m_total")))
-	end, total := int64(start), 0.0
+	end, total := start, 0.0
 	for i := range n {
 		if end += interval; i == n/3 {
 			end += 3_600_000
