@@ -87,7 +87,7 @@ func (t *Table) writeSlice(ctx context.Context, w *writeScratch) error {
 				w.count(sample.Family(family), e)
 			}
 		}
-		w.created += int(write.Created)
+		w.created += write.Created
 		w.unadmitted += len(write.Rejected)
 		for _, e := range write.Rejected {
 			w.refuse(e.Tag, e.To-e.From, func() error { return a.gate.refusal(w.labelsOf(e)) })
