@@ -117,7 +117,7 @@ func endpoints(t *testing.T) []endpoint {
 	add(readers, "", "/halite.rows.v1.Rows/", "Count Regions")
 	add(readers, "GET POST", "/api/", "query/{$} query/last search/{type} aggregators config config/filters")
 	add(readers, "GET", "/api/", "query/gexp stats status version")
-	add(readers, "GET POST PUT DELETE", "/api/", "{endpoint}")
+	add(readers, "GET POST PUT DELETE", "/api/", "{endpoint} annotation/ config/ query/ search/ stats/ tree/ uid/")
 	add(readers, "POST", "/api/", "query query/exp suggest search/lookup")
 
 	add(writers, "POST", "/", "api/v1/write api/v1/import api/v1/import/parcel api/v1/rows/put v1/metrics api/v1/otlp/v1/metrics api/put api/put/{$}")
