@@ -21,11 +21,11 @@ type deployment struct {
 	servers []*server
 }
 
-func deploy(o options, name string, flags ...string) deployment {
+func deploy(o options, name string) deployment {
 	if name == threeHalites {
 		return deployment{name, newCluster(o, sharedServices(), 3).live}
 	}
-	return deployment{name, []*server{newServer(o, name, flags...)}}
+	return deployment{name, []*server{newServer(o, name)}}
 }
 
 // deployFor starts the deployments that have a row's feature, so that the caller can prepare its input meanwhile.

@@ -246,11 +246,9 @@ func run(out io.Writer, program string, args ...string) error {
 	return nil
 }
 
-// command runs one of Halite's own subcommands against s and returns what it prints.
-func (s *server) command(args ...string) []byte {
-	var out bytes.Buffer
-	must(run(&out, s.program, append(args, "--url", s.url)...))
-	return out.Bytes()
+// command runs one of Halite's own subcommands against s.
+func (s *server) command(args ...string) {
+	must(run(io.Discard, s.program, append(args, "--url", s.url)...))
 }
 
 // compact asks for the server's fullest compaction. VictoriaMetrics' goes on after the call.
