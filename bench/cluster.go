@@ -127,6 +127,7 @@ func (c *cluster) measureIngest(rounds []*round, series int) float64 {
 
 // measureQueryTimes returns the rows of a table. The queries reach past the newest write, so they may have to wait for the WAL.
 func (c *cluster) measureQueryTimes(fleet []*target, end int64, writesPerSecond int) (rows string) {
+	defer c.flush() // or one might come during the next measurement
 	var writes journal
 	defer c.paceWrites(&writes, fleet, end, writesPerSecond)()
 	for _, expr := range []string{
