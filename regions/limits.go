@@ -73,8 +73,8 @@ func (t *Table) holdBack(ctx context.Context, created, refused int) {
 		perRefused = 10 * time.Microsecond
 		mostEach   = 100 * time.Microsecond
 	)
-	series := time.Duration(created + refused)
-	rest := min(t.store.CPU().Spend(t.name, series*cost), series*mostEach)
+	series := created + refused
+	rest := min(t.store.CPU().Spend(t.name, time.Duration(series)*cost), time.Duration(series)*mostEach)
 	t.delayReply(ctx, max(rest, time.Duration(refused)*perRefused))
 }
 
