@@ -1,6 +1,7 @@
 package backup_test
 
 import (
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -55,12 +56,11 @@ func TestRestoreIntoABucketResumesAfterAnyFailure(t *testing.T) {
 	node, kept := open(t, newDir()), newDir()
 	node.write(regions.DefaultTable, "a", 1)
 	node.backUp(kept)
-	for failAt := 1; ; failAt++ {
-		home, calls := buckettest.New(), 0
+	for failAt := int64(1); ; failAt++ {
+		home, calls := buckettest.New(), new(atomic.Int64)
 		link := home.Client()
 		link.Inject(func(op buckettest.Op) buckettest.Fault {
-			calls++
-			return buckettest.Fault{Fail: calls == failAt && op.Kind != buckettest.Delete}
+			return buckettest.Fault{Fail: calls.Add(1) == failAt && op.Kind != buckettest.Delete}
 		})
 		if _, err := backup.Restore(t.Context(), kept, backup.InBucket(link), backup.Options{}); err != nil {
 			if len(must(home.List(t.Context(), ""))) > 0 {
@@ -70,8 +70,8 @@ func TestRestoreIntoABucketResumesAfterAnyFailure(t *testing.T) {
 			must(backup.Restore(t.Context(), kept, backup.InBucket(home), backup.Options{}))
 		}
 		require.Equal(t, node.dump(), openOn(t, home).dump())
-		if calls < failAt {
-			require.Greater(t, failAt, 10)
+		if calls.Load() < failAt {
+			require.Greater(t, failAt, int64(10))
 			return
 		}
 	}
