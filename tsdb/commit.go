@@ -68,6 +68,9 @@ type IDSet struct{ *roaring.Bitmap }
 
 // MarshalText implements encoding.TextMarshaler.
 func (s IDSet) MarshalText() ([]byte, error) {
+	if err := s.Validate(); err != nil { // or the record could not be read again
+		return nil, err
+	}
 	text, err := s.ToBase64()
 	return []byte(text), err
 }
@@ -75,8 +78,10 @@ func (s IDSet) MarshalText() ([]byte, error) {
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (s *IDSet) UnmarshalText(text []byte) error {
 	s.Bitmap = roaring.New()
-	_, err := s.FromBase64(string(text))
-	return err
+	if _, err := s.FromBase64(string(text)); err != nil {
+		return err
+	}
+	return s.Validate()
 }
 
 // RecordName returns the name under which a region's record is stored.
