@@ -100,7 +100,10 @@ func (e *sliceEvaluator) eval(ctx context.Context, part *slice) error {
 		}
 		return nil
 	})
-	return cmp.Or(evalErr, StorageError(err))
+	if err := cmp.Or(evalErr, StorageError(err)); err != nil {
+		return err
+	}
+	return e.arena.Charge(part.row.HistogramBytes()) // unlike the scratch, they stay until the last slice is done
 }
 
 func joinRows(list []slice, steps int) kernel.Row {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/prometheus/prometheus/model/histogram"
@@ -100,3 +101,56 @@ func TestLongSeriesInSlicesAgreesWithTheWhole(t *testing.T) {
 	require.NoError(t, err)
 	compare(kernel.Selector, 300_000, 30_000)
 }
+
+func TestSlicesAreChargedForTheirHistogramsAsTheyGo(t *testing.T) {
+	const bursts, burst, gap, buckets = 8, 132_000, 1_000_000, 2000
+	const step = 4 // so that there are more results than samples, as in a subquery
+	store := querytest.NewStore(t)
+	defer func() { require.NoError(t, store.Close()) }()
+	large := &histogram.FloatHistogram{
+		Count: buckets, PositiveSpans: []histogram.Span{{Length: buckets}}, PositiveBuckets: slices.Repeat([]float64{1}, buckets), Schema: 8,
+	}
+	var batch regions.Batch
+	batch.Add(sample.Samples, labelset.FromLabels(labels.FromStrings("__name__", "m")))
+	end := int64(querytest.Start)
+	for range bursts { // each is a stretch, and its histogram the result of each step in the gap, which counts as 4 GB
+		for i := range int64(burst) {
+			batch.Samples.AppendFloat(end+i, 0)
+		}
+		h, _ := sample.OfFloatHistogram(nil, end+burst, 0, large)
+		batch.Samples.Append(h)
+		end += burst + gap
+	}
+	batch.Series[0].To = bursts * (burst + 1)
+	_, err := store.Table().Write(t.Context(), &batch)
+	require.NoError(t, err)
+
+	call := kernel.Call{Range: gap, Grid: kernel.Grid{Start: querytest.Start, Step: step, Steps: bursts * (burst + gap) / step}}
+	f := &fragment.Fragment{Matchers: []*labels.Matcher{labels.MustNewMatcher(labels.MatchEqual, "__name__", "m")}, Stages: []kernel.Stage{{Call: &call}}}
+	req := f.Request()
+	req.Longest = burst
+	selections, err := store.Table().Select(t.Context(), req)
+	require.NoError(t, err)
+	left, read := allowance(26<<30), int64(0) // enough for any one slice
+	_, err = f.Run(t.Context(), selections, kernel.NewArena(&left), fragment.NewPool(1))
+	for _, s := range selections {
+		read += s.Stats().Samples
+		s.Close()
+	}
+	require.ErrorIs(t, err, errTooMuch)
+	require.Positive(t, read)
+	require.Less(t, read, int64(bursts*burst), "refused before all results are made")
+}
+
+// An allowance is a kernel.Budget of so many bytes, for one goroutine at a time.
+type allowance int64
+
+func (a *allowance) Reserve(bytes int64) error {
+	if bytes > int64(*a) {
+		return errTooMuch
+	}
+	*a -= allowance(bytes)
+	return nil
+}
+
+func (a *allowance) Release(bytes int64) { *a += allowance(bytes) }
