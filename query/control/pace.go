@@ -28,10 +28,12 @@ func (q *Query) Pace() {
 // rest leaves a query half of its time, so that rests alone do not make it fail.
 func (q *Query) rest(d time.Duration) {
 	now := time.Since(q.arrived)
-	if !q.request.NoTimeout {
-		d = min(d, q.controller.opts.Timeout/2-now)
+	deadline, _ := q.ctx.Deadline()
+	allowed := deadline.Sub(q.arrived)
+	if q.request.Forwarded {
+		allowed = min(allowed, q.controller.opts.Timeout)
 	}
-	if d > 0 {
+	if d = min(d, allowed/2-now); d > 0 {
 		q.paced.Store(int64(now + d))
 		q.sleep(d)
 		q.AddStage("rest", d)

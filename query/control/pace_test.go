@@ -1,6 +1,7 @@
 package control
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -61,15 +62,29 @@ func TestAllGoroutinesOfAQueryRestUntilItIsStopped(t *testing.T) {
 }
 
 func TestRestsLeaveAQueryHalfOfItsTime(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c, m := newMetered(Options{Timeout: time.Minute})
-		m.rest = 2 * time.Second
-		q := start(t, c, "a")
-		defer q.Finish(nil)
-		for range 29 {
-			time.Sleep(time.Second)
-			q.Pace()
-		}
-		require.NoError(t, q.ctx.Err())
-	})
+	for name, c := range map[string]struct {
+		request         Request
+		callers, rested time.Duration
+	}{
+		"the server's timeout":  {Request{}, time.Hour, 30 * time.Second},
+		"its own timeout":       {Request{Timeout: time.Second}, time.Hour, time.Second / 2},
+		"its caller's deadline": {Request{NoTimeout: true}, 4 * time.Second, 2 * time.Second},
+		"forwarded":             {Request{Forwarded: true}, time.Hour, 30 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				controller, m := newMetered(Options{Timeout: time.Minute})
+				m.rest = time.Hour
+				ctx, cancel := context.WithTimeout(t.Context(), c.callers)
+				defer cancel()
+				_, q, err := controller.Start(ctx, c.request)
+				require.NoError(t, err)
+				defer q.Finish(nil)
+				time.Sleep(stint)
+				q.Pace()
+				require.Equal(t, c.rested+stint, time.Since(q.arrived))
+				require.NoError(t, q.ctx.Err())
+			})
+		})
+	}
 }
