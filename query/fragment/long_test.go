@@ -112,7 +112,7 @@ func TestSlicesAreChargedForTheirHistogramsAsTheyGo(t *testing.T) {
 	}
 	var batch regions.Batch
 	batch.Add(sample.Samples, labelset.FromLabels(labels.FromStrings("__name__", "m")))
-	end := int64(querytest.Start)
+	end := querytest.Start
 	for range bursts { // each is a stretch, and its histogram the result of each step in the gap, which counts as 4 GB
 		for i := range int64(burst) {
 			batch.Samples.AppendFloat(end+i, 0)
