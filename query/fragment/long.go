@@ -93,7 +93,7 @@ func (e *sliceEvaluator) eval(ctx context.Context, part *slice) error {
 	}
 	var evalErr error
 	err := e.reader.Read(ctx, span, func(s *tsdb.Series) error {
-		histograms := (2*len(s.Blobs) + part.call.Grid.Steps) * e.histograms.Largest(&s.Column)
+		histograms := e.histograms.Evaluating(&s.Column, part.call.Grid.Steps)
 		if evalErr = e.scratch.Fit(e.arena, scratchPerSample*s.Len()+histograms); evalErr == nil {
 			part.row, evalErr = kernel.NewEvaluator(&part.call, ctx.Err).Eval(kernel.Input{Column: &s.Column, Constant: s.Constant, Rising: s.Rising})
 			part.row.First += part.first

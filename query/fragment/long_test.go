@@ -131,7 +131,7 @@ func TestSlicesAreChargedForTheirHistogramsAsTheyGo(t *testing.T) {
 	req.Longest = burst
 	selections, err := store.Table().Select(t.Context(), req)
 	require.NoError(t, err)
-	left, read := allowance(26<<30), int64(0) // enough for any one slice
+	left, read := allowance(18<<30), int64(0) // enough for any one slice
 	_, err = f.Run(t.Context(), selections, kernel.NewArena(&left), fragment.NewPool(1))
 	for _, s := range selections {
 		read += s.Stats().Samples

@@ -147,8 +147,8 @@ func (w *worker) evalSource(ctx context.Context, s *tsdb.Series) (kernel.Row, er
 // chargeScratch counts the buffers of the scan and the kernels, which grow to fit
 // the largest series. Each stage may make a histogram for each step.
 func (w *worker) chargeScratch(s *tsdb.Series) error {
-	histograms := 2*len(s.Blobs) + len(w.Stages)*w.Stages[0].Call.Grid.Steps
-	return w.scratch.Fit(w.arena, scratchPerSample*s.Len()+histograms*w.histograms.Largest(&s.Column))
+	histograms := w.histograms.Evaluating(&s.Column, len(w.Stages)*w.Stages[0].Call.Grid.Steps)
+	return w.scratch.Fit(w.arena, scratchPerSample*s.Len()+histograms)
 }
 
 func (w *worker) claim(id uint32, row kernel.Row) error {

@@ -165,6 +165,17 @@ func (z *Sizer) Largest(c *sample.Column) int {
 	return z.bytes
 }
 
+// Evaluating returns the memory for two decoded copies of c's histograms, and for so many results.
+func (z *Sizer) Evaluating(c *sample.Column, results int) int {
+	histograms := results
+	for _, blob := range c.Blobs {
+		if len(blob) > 0 {
+			histograms += 2
+		}
+	}
+	return histograms * z.Largest(c)
+}
+
 // decodeHistogram decodes s into dst, if given, with the hint "gauge" or "unknown".
 func decodeHistogram(s sample.Sample, dst *histogram.FloatHistogram) (*histogram.FloatHistogram, error) {
 	if dst == nil {
