@@ -73,7 +73,7 @@ type Node struct {
 func Join(ctx context.Context, store *regions.Store, recorder *activity.Recorder, opts Options) (*Node, error) {
 	opts.Lease = cmp.Or(opts.Lease, DefaultLease)
 	catalog, _ := store.Catalog()
-	reg, err := registry.Open(opts.Etcd, catalog.ID)
+	reg, err := openRegistry(ctx, opts, catalog.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -91,6 +91,20 @@ func Join(ctx context.Context, store *regions.Store, recorder *activity.Recorder
 	ctx, n.stop = context.WithCancel(context.WithoutCancel(ctx))
 	go n.run(ctx, first)
 	return n, nil
+}
+
+// openRegistry tries until ctx ends or etcd refuses: with a password, its client has to log in at once.
+func openRegistry(ctx context.Context, opts Options, cluster string) (*registry.Registry, error) {
+	for {
+		reg, err := registry.Open(opts.Etcd, cluster)
+		if err == nil || registry.IsRefusal(err) {
+			return reg, err
+		}
+		opts.Logger.Warn("etcd has failed, and will be tried again", "while", "logging in", "err", err)
+		if !pause(ctx, time.Second) {
+			return nil, ctx.Err()
+		}
+	}
 }
 
 // enrol starts a session. It tries until ctx ends, or an error is final.

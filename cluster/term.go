@@ -9,6 +9,7 @@ import (
 
 	"github.com/halitedb/halite/cluster/activity"
 	"github.com/halitedb/halite/cluster/master"
+	"github.com/halitedb/halite/cluster/registry"
 )
 
 const (
@@ -51,6 +52,10 @@ func (s *session) standForMaster(ctx context.Context) error {
 	defer t.errands.Wait()
 	for ctx.Err() == nil {
 		r := s.routes.Load()
+		if r.view.Master().ID != s.id {
+			// The watch can tell before a renewal does, and Apply would go by the next master's key.
+			return registry.ErrLeaseEnded
+		}
 		t.askForReports(ctx, r)
 		t.step(ctx, r)
 		t.takeReports(ctx, r.stale)

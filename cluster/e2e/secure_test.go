@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,7 +15,7 @@ import (
 func TestEtcdWithTLSAndAPassword(t *testing.T) {
 	const password = "correct horse"
 	c, ca := newCluster(t), servertest.NewAuthority(t)
-	endpoint, _ := c.startGuardedEtcd(ca, password)
+	endpoint, restartEtcd := c.startGuardedEtcd(ca, password)
 	own := ca.Issue("nobody")
 
 	flags := []string{"--bucket", c.bucket, "--lease", "2m", "--etcd", endpoint, "--etcd-ca-file", ca.File, "--etcd-cert-file", own.CertFile, "--etcd-key-file", own.KeyFile}
@@ -36,4 +37,12 @@ func TestEtcdWithTLSAndAPassword(t *testing.T) {
 	writeBallast(t, one, at)
 	require.EqualValues(t, ballastSeries, sumOfBallast(t, other, at))
 	require.NotContains(t, first.logged(), "horse")
+
+	// A server that cannot log in yet waits for etcd.
+	c.etcd.kill()
+	address := loopback(freePorts(1))
+	late := c.launch("late", slices.Concat([]string{binary, "serve", "--data-dir", t.TempDir(), "--listen", address}, as(password), token)...)
+	await(t, "a warning", func() bool { return late.hasEnded() || strings.Contains(late.logged(), "etcd has failed") })
+	restartEtcd()
+	awaitReady(t, late, "http://"+address)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync/atomic"
 	"time"
 
@@ -101,14 +102,15 @@ func (l *Lease) renewOnOneStream(ctx context.Context) error {
 
 func (l *Lease) renew(ctx context.Context, stream etcdserverpb.Lease_LeaseKeepAliveClient) error {
 	sent := time.Now()
-	if err := stream.Send(&etcdserverpb.LeaseKeepAliveRequest{ID: int64(l.id)}); err != nil {
-		return err
+	if err := stream.Send(&etcdserverpb.LeaseKeepAliveRequest{ID: int64(l.id)}); err != nil && !errors.Is(err, io.EOF) {
+		return err // after EOF, Recv has the cause
 	}
 	reply, err := stream.Recv()
 	if err != nil {
 		return err
 	}
-	// A deposed leader of etcd can still answer a renewal, but not a read.
+	// Etcd renews without a quorum, and can do so as it revokes. The read needs a quorum, but may go
+	// to another member: it shows that the key is still there, not that a true leader has renewed it.
 	known := l.registry.revision.Load()
 	own, err := l.registry.etcd.Get(ctx, l.registry.serverKey(l.server), clientv3.WithCountOnly())
 	switch {

@@ -70,6 +70,8 @@ func (r *Registry) Follow(ctx context.Context, v *View, seen func(*View)) (err e
 	// A member of etcd that is cut off from the others would fall silent.
 	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
 	defer cancel()
+	// A watch waits in silence for a revision that a restored etcd has not reached, so renewals must know of it.
+	r.revision.Store(max(r.revision.Load(), v.Revision))
 	for news := range r.etcd.Watch(ctx, r.prefix, clientv3.WithPrefix(), clientv3.WithRev(v.Revision+1)) {
 		if err := news.Err(); err != nil {
 			return err
