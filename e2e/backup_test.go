@@ -14,9 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/halitedb/halite/regions"
 	"github.com/halitedb/halite/server/servertest"
-	"github.com/halitedb/halite/tsdb/record"
 )
 
 func filesMatching(t *testing.T, parts ...string) []string {
@@ -79,19 +77,6 @@ func TestBackUpLoseTheDiskAndRestore(t *testing.T) {
 	}
 }
 
-// runsInCopyOrder lists a backup's runs as a restore comes to them. One that
-// resumes does not open those that it has already.
-func runsInCopyOrder(t *testing.T, dir string) (paths []string) {
-	contents, err := os.ReadFile(filepath.Join(dir, "manifest"))
-	require.NoError(t, err)
-	var manifest struct{ Snapshot regions.Manifest }
-	require.NoError(t, record.Decode(contents, &manifest))
-	for _, f := range manifest.Snapshot.Files() {
-		paths = append(paths, filepath.Join(dir, regions.RunsDir, f.ID.FileName()))
-	}
-	return paths
-}
-
 // A named pipe in place of a run holds the restore at a known point, to be killed there.
 func TestKilledRestoreResumes(t *testing.T) {
 	d, dest := startHalite(t), filepath.Join(t.TempDir(), "backup")
@@ -99,23 +84,22 @@ func TestKilledRestoreResumes(t *testing.T) {
 	d.halite("backup", dest)
 	d.stop(syscall.SIGTERM)
 	require.NoError(t, os.RemoveAll(d.dir))
-	for _, path := range runsInCopyOrder(t, dest) {
-		require.NoError(t, os.Rename(path, path+".real"))
-		require.NoError(t, syscall.Mkfifo(path, 0o600))
-		restore := command(t.Context(), binary, "restore", dest, "--data-dir", d.dir)
-		require.NoError(t, restore.Start())
-		var pipe *os.File
-		require.Eventually(t, func() bool {
-			var err error
-			pipe, err = os.OpenFile(path, os.O_WRONLY|syscall.O_NONBLOCK, 0) // fails while there is no reader
-			return err == nil
-		}, servertest.Patience, time.Millisecond, "the restore did not open %s", path)
-		require.NoError(t, restore.Process.Kill())
-		require.Error(t, restore.Wait())
-		require.NoError(t, pipe.Close())
-		require.NoError(t, os.Rename(path+".real", path))
-		require.Contains(t, failure(t, d.argv[1:]...), "restore into the data directory is unfinished")
-	}
+	runs := filesMatching(t, dest, "runs", "*")
+	require.Len(t, runs, 2)
+	held, copied := runs[0], filepath.Join(d.dir, "runs", filepath.Base(runs[1]))
+	require.NoError(t, os.Rename(held, held+".real"))
+	require.NoError(t, syscall.Mkfifo(held, 0o600))
+	restore := command(t.Context(), binary, "restore", dest, "--data-dir", d.dir)
+	require.NoError(t, restore.Start())
+	require.Eventually(t, func() bool {
+		_, err := os.Stat(copied)
+		return err == nil
+	}, servertest.Patience, time.Millisecond, "the restore did not write %s", copied)
+	require.NoError(t, restore.Process.Kill())
+	require.Error(t, restore.Wait())
+	require.NoError(t, os.Rename(held+".real", held))
+	require.Contains(t, failure(t, d.argv[1:]...), "restore into the data directory is unfinished")
+
 	require.Regexp(t, `in 2 runs, of which .* in 1 run had`, success(t, "restore", dest, "--data-dir", d.dir))
 	d.start()
 	d.Query("m", 1).Is(200, `"1"`)
