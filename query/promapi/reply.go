@@ -87,9 +87,13 @@ func (s *sender) send(ctx context.Context, r reply) error {
 		s.w.WriteHeader(http.StatusNoContent)
 		return nil
 	}
+	return s.sendJSON(r.encode)
+}
+
+func (s *sender) sendJSON(encode func(*promjson.Encoder)) error {
 	e := promjson.NewEncoder(s)
 	defer e.Release()
-	if r.encode(e); e.Err() != nil {
+	if encode(e); e.Err() != nil {
 		return e.Err()
 	}
 	if !s.began {

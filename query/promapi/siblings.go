@@ -30,15 +30,6 @@ func (a *API) ReadBody(w http.ResponseWriter, r *http.Request) (_ []byte, status
 func (a *API) Send(ctx context.Context, w http.ResponseWriter, encode func(*promjson.Encoder)) (hasBegun bool, err error) {
 	s := sender{w: w, stallTimeout: a.opts.StallTimeout, ctx: ctx}
 	defer s.close()
-	e := promjson.NewEncoder(&s)
-	defer e.Release()
-	switch encode(e); {
-	case e.Err() != nil:
-		err = e.Err()
-	case s.began:
-		_, err = s.Write(e.Rest())
-	default:
-		err = s.whole(http.StatusOK, e.Rest())
-	}
+	err = s.sendJSON(encode)
 	return s.began, err
 }
