@@ -34,8 +34,8 @@ type serveCommand struct {
 	Config         configFile `env:"HALITE_CONFIG" placeholder:"FILE" help:"A YAML file whose keys are these flags' names. Flags override variables, which override the file."`
 
 	Storage struct {
-		PreSplit            count    `env:"HALITE_PRE_SPLIT" placeholder:"N" help:"Regions of the default table when it is first created; a power of two (default: 4)."`
-		BlockCacheSize      size     `env:"HALITE_BLOCK_CACHE_SIZE" placeholder:"SIZE" help:"Memory for blocks read from disk, out of the budget and at most half of it (default: a tenth of it)."`
+		PreSplit            count    `env:"HALITE_PRE_SPLIT" placeholder:"N" help:"Regions of the default table when it is first created; a power of two (default: 4, or 16 in a cluster)."`
+		BlockCacheSize      size     `env:"HALITE_BLOCK_CACHE_SIZE" placeholder:"SIZE" help:"Memory for blocks read from disk and what is decoded from them, out of the budget and at most half of it (default: a tenth of it)."`
 		FlushAge            duration `env:"HALITE_FLUSH_AGE" placeholder:"DURATION" help:"Flush a region once its oldest unflushed write is this old (default: ${flushAge})."`
 		CompactionThreshold count    `env:"HALITE_COMPACTION_THRESHOLD" placeholder:"N" help:"How many runs a minor compaction merges (default: ${compactionThreshold})."`
 		BlockingRuns        count    `env:"HALITE_BLOCKING_RUNS" placeholder:"N" help:"Push writers back while one day of a region is spread over this many runs (default: ${blockingRuns}, or four times the threshold if that is more)."`

@@ -94,7 +94,7 @@ func (m *metrics) Collect(ch chan<- prometheus.Metric) {
 	counter("wal_failures_total", "Group commits that failed.", int64(log.Failures))
 
 	runs := m.store.env.Runs.Metrics()
-	gauge("block_cache_bytes", "Memory in the block cache.", runs.CacheBytes)
+	gauge("block_cache_bytes", "Memory in the block cache's blocks, without its decoded columns.", runs.CacheBytes)
 	counter("block_cache_hits_total", "Blocks read from the block cache.", runs.CacheHits)
 	counter("block_cache_misses_total", "Blocks read from files.", runs.CacheMisses)
 	counter("bucket_fetched_bytes_total", "Bytes of runs read from the bucket, because the cache on disk lacked them.", runs.FetchedBytes)

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -60,7 +62,11 @@ func (g *guard) audited(a *admission, w *exchange, r *http.Request, handle http.
 	}()
 	if !isLook(a.what) {
 		if err := a.readAhead(r); err != nil {
-			reply.Error(w, http.StatusBadRequest, fmt.Errorf("reading the body: %w", err))
+			status := http.StatusBadRequest
+			if errors.Is(err, os.ErrDeadlineExceeded) {
+				status = http.StatusServiceUnavailable
+			}
+			reply.Error(w, status, fmt.Errorf("reading the body: %w", err))
 			return
 		}
 		g.audit(callBegins, &a.call, a.who, a.auditDetails(r)...)

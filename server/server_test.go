@@ -137,6 +137,7 @@ func TestTricklingUploadsDoNotHoldUpOthers(t *testing.T) {
 func TestStalledUploadIs503(t *testing.T) {
 	c := servertest.Start(t, server.Options{ReadTimeout: 500 * time.Millisecond})
 	beginUpload(t, c, 1000).expect(100, "").expect(503, "did not arrive in time")
+	beginRequest(t, c, "/api/v1/admin/flush", 1000).expect(100, "").expect(503, "reading the body")
 }
 
 func TestLengthsThatLie(t *testing.T) {
