@@ -23,6 +23,8 @@ func requireFenced(m *member) {
 	require.ErrorIs(m.t, m.FenceCause(), regions.ErrUnavailable)
 	m.Fence(errKilled) // waits for the regions to leave
 	require.Empty(m.t, m.Held())
+	require.ErrorIs(m.t, m.Flush(m.t.Context()), regions.ErrUnavailable)
+	require.ErrorIs(m.t, m.Compact(m.t.Context()), regions.ErrUnavailable)
 	_, _, _, err := scan(m.t, m.table(), tsdb.Request{Matchers: matchersOf(everything), Range: sample.AllTime()})
 	require.ErrorIs(m.t, err, regions.ErrUnavailable)
 }

@@ -78,6 +78,15 @@ func (s *Store) do(ctx context.Context, work func(context.Context) error) error 
 	return unavailable(work(ctx))
 }
 
+// doOnAll is do for work on every region. A fence takes them all away, which must not pass for success.
+func (s *Store) doOnAll(ctx context.Context, work func(context.Context) error) error {
+	if s.tenancy == nil {
+		return s.do(ctx, work)
+	}
+	in := s.tenancy.current.Load()
+	return cmp.Or(s.do(ctx, work), in.fenceCause())
+}
+
 // Close stops background work, flushes, and releases the directory. If it
 // fails, what was acknowledged is still in the WAL.
 func (s *Store) Close() error { return s.shutDown() }
@@ -164,7 +173,7 @@ func (s *Store) eachRegionOn(workers int, do func(*Table, *tsdb.Region) error) (
 // Flush moves all that was written before the call into runs, and drops the WAL
 // that this frees.
 func (s *Store) Flush(ctx context.Context) error {
-	return s.do(ctx, func(ctx context.Context) error { return s.flushAll(ctx, 1) })
+	return s.doOnAll(ctx, func(ctx context.Context) error { return s.flushAll(ctx, 1) })
 }
 
 func (s *Store) flushAll(ctx context.Context, workers int) error {
@@ -175,7 +184,7 @@ func (s *Store) flushAll(ctx context.Context, workers int) error {
 // Compact flushes, and then rewrites each window of each region as one run
 // without deleted, expired or surplus cells. It returns when that is done.
 func (s *Store) Compact(ctx context.Context) error {
-	return s.do(ctx, func(ctx context.Context) error {
+	return s.doOnAll(ctx, func(ctx context.Context) error {
 		return errors.Join(s.flushAll(ctx, 1), s.expire(), s.compactMajor(ctx, true))
 	})
 }
