@@ -115,29 +115,22 @@ func maximumOf(dst *float64, _ []int64, values []float64) { *dst = extreme(value
 // processor needs no branch that it could mispredict.
 func extreme(values []float64, flip int64) float64 {
 	ordered := func(bits int64) int64 { return bits ^ int64(uint64(bits>>63)>>1) }
-	top := int64(math.MinInt64)
+	const none, infinity = math.MinInt64, 0x7ff << 52
+	top := int64(none)
 	for _, v := range values {
-		top = max(top, ordered(int64(math.Float64bits(v)))^flip)
+		bits := int64(math.Float64bits(v))
+		rank := ordered(bits) ^ flip
+		if bits&math.MaxInt64 > infinity { // NaN, as a summary's quantiles often are
+			rank = none
+		}
+		top = max(top, rank)
+	}
+	if top == none {
+		return math.NaN()
 	}
 	best := math.Float64frombits(uint64(ordered(top ^ flip)))
-	if math.IsNaN(best) { // in that order, NaNs lie beyond the infinities
-		return extremeAmongNaNs(values, flip)
-	}
 	if best == 0 { // the two zeros are equal, so the first one wins
 		return values[slices.Index(values, 0)]
-	}
-	return best
-}
-
-func extremeAmongNaNs(values []float64, flip int64) float64 {
-	best, better := math.NaN(), greater
-	if flip != 0 {
-		better = lesser
-	}
-	for _, v := range values {
-		if !math.IsNaN(v) {
-			best = better(best, v)
-		}
 	}
 	return best
 }
