@@ -55,6 +55,17 @@ func tagsOf(series labelset.Set) []Tag {
 	return tags
 }
 
+// meetAll notes the tags of a further series, and returns how many are new.
+func (g *group) meetAll(series labelset.Set) int {
+	at, known := 0, len(g.Tags)
+	for key, value := range series.All() {
+		if string(key) != model.MetricNameLabel {
+			at = meet(g, at, key, value)
+		}
+	}
+	return len(g.Tags) - known
+}
+
 // meet notes a tag that belongs at a position or later, and returns the position after it.
 func meet[T string | []byte](g *group, at int, key, value T) int {
 	for ; at < len(g.Tags); at++ {

@@ -5,8 +5,6 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/prometheus/common/model"
-
 	"github.com/halitedb/halite/query/control"
 	"github.com/halitedb/halite/query/fragment"
 	"github.com/halitedb/halite/query/kernel"
@@ -141,15 +139,8 @@ func (w *worker) join(series labelset.Set) (*group, error) {
 		if w.Aggregator != None { // or else it has no other series
 			w.groups[g.Key] = g
 		}
-	}
-	at, known := 0, len(g.Tags)
-	for key, value := range series.All() {
-		if string(key) != model.MetricNameLabel {
-			at = meet(g, at, key, value)
-		}
-	}
-	if added := len(g.Tags) - known; added > 0 {
-		bytes += 2*tagBytes*added + len(series)
+	} else if added := g.meetAll(series); added > 0 {
+		bytes = 2*tagBytes*added + len(series)
 	}
 	if w.Members {
 		g.Members, bytes = append(g.Members, slices.Clone(series)), bytes+48+8*len(series) // and its TSUID to come
