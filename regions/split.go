@@ -1,6 +1,7 @@
 package regions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -23,7 +24,8 @@ func (t *Table) Split(ctx context.Context, regionID uint64) error {
 		defer t.adminMu.Unlock()
 		parent := t.region(regionID)
 		if parent == nil {
-			return errorOf(ErrInvalid, "table %s has no region %d; `halite region list` shows them", t.name, regionID)
+			// A fence may just have taken it away, which is no fault of the request.
+			return cmp.Or(t.store.FenceCause(), errorOf(ErrInvalid, "table %s has no region %d; `halite region list` shows them", t.name, regionID))
 		}
 		if parent.Span().Width() == 1 {
 			return errorOf(ErrInvalid, "region %d holds a single salt and cannot be split", regionID)
