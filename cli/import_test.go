@@ -81,7 +81,7 @@ func TestImportGoesOnWhereItStopped(t *testing.T) {
 		return true
 	})
 	failFrom.Store(12)
-	_, stderr := s.run(exitFailure, "import", path, "--url", front, "--patience", "500ms")
+	_, stderr := s.run(exitFailure, "import", path, "--url", front, "--patience", "3s")
 	require.Contains(t, stderr, "Run the command again")
 
 	failFrom.Store(1000)

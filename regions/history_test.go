@@ -234,6 +234,9 @@ func (h *history) apply(name string, change func(*plainStore), op func() error) 
 		if op() != nil {
 			require.NoError(h.t, op())
 		}
+	} else if h.Status().ReadOnly != "" {
+		// Truncating a log in a bucket uploads too. After a failure there, background work resumes it.
+		require.NoError(h.t, h.Maintain(h.t.Context()))
 	}
 	return true
 }

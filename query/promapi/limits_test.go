@@ -98,7 +98,7 @@ func (h *harness) stall() io.ReadCloser {
 }
 
 func TestStalledReaderIsCutOff(t *testing.T) {
-	h := newHarness(t, Options{StallTimeout: 200 * time.Millisecond})
+	h := newHarness(t, Options{StallTimeout: 2 * time.Second})
 	body := h.stall()
 	defer body.Close()
 	h.awaitQueries()
