@@ -75,7 +75,7 @@ measure = peers=$$(bench/peers.sh all) && $(GO) -C bench run . $(1) -bin "$(CURD
 
 bench: bench-ingest bench-size bench-query bench-crash ## Measure Halite beside VictoriaMetrics and Prometheus
 
-bench-all: build ## Run every scenario behind docs/performance.md, in about 40 minutes
+bench-all: build ## Run every scenario behind docs/performance.md, in about 35 minutes
 	bench/all.sh $(ARGS)
 
 bench-%: build
