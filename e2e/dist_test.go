@@ -6,7 +6,6 @@ import (
 	"context"
 	"debug/elf"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -35,12 +34,6 @@ func dist(t *testing.T) string {
 	dir, err := makeDist()
 	require.NoError(t, err)
 	return dir
-}
-
-func readText(t *testing.T, path ...string) string {
-	text, err := os.ReadFile(filepath.Join(path...))
-	require.NoError(t, err)
-	return string(text)
 }
 
 // doMainJob runs a server's command, and writes, queries and opens the UI across a restart.

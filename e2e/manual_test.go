@@ -43,10 +43,8 @@ var (
 
 // commandsOf returns a page's blocks as one script.
 func commandsOf(t *testing.T, page string) string {
-	text, err := os.ReadFile(page)
-	require.NoError(t, err)
 	var script strings.Builder
-	for _, block := range codeBlock.FindAllStringSubmatch(string(text), -1) {
+	for _, block := range codeBlock.FindAllStringSubmatch(readText(t, page), -1) {
 		mark, note, language, code := block[1], block[2], block[3], block[4]
 		require.NotContains(t, []string{"bash", "shell"}, language, "%s: commands go in sh blocks", page)
 		if mark == "Not tested here" {
@@ -115,11 +113,7 @@ func TestManualLinks(t *testing.T) {
 	top, err := filepath.Glob("../*.md")
 	require.NoError(t, err)
 	link, heading, punctuation := regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`), regexp.MustCompile(`(?m)^#+ (.*)`), regexp.MustCompile(`[^\w -]`)
-	read := func(page string) string {
-		text, err := os.ReadFile(page)
-		require.NoError(t, err)
-		return codeBlock.ReplaceAllString(string(text), "")
-	}
+	read := func(page string) string { return codeBlock.ReplaceAllString(readText(t, page), "") }
 	hasHeading := func(page, anchor string) bool {
 		return slices.ContainsFunc(heading.FindAllStringSubmatch(read(page), -1), func(h []string) bool {
 			return strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(h[1]), ""), " ", "-") == anchor

@@ -127,17 +127,19 @@ func (d *daemon) restart(signal syscall.Signal) {
 	d.start()
 }
 
-func (d *daemon) logged() string {
-	text, err := os.ReadFile(d.log.Name())
-	require.NoError(d.T, err)
-	return string(text)
-}
+func (d *daemon) logged() string { return readText(d.T, d.log.Name()) }
 
 // halite runs a command against the server and returns what it prints.
 func (d *daemon) halite(args ...string) string {
 	d.T.Helper()
 	stdout, _ := run(d.T, 0, binary, append(args, "--url", d.URL)...)
 	return stdout
+}
+
+func readText(t testing.TB, path ...string) string {
+	text, err := os.ReadFile(filepath.Join(path...))
+	require.NoError(t, err)
+	return string(text)
 }
 
 func writeFile(t *testing.T, text string) string {

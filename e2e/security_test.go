@@ -33,11 +33,7 @@ func TestTheManualsTLSSetUpWithPrometheus(t *testing.T) {
 		stdout, stderr := run(t, status, "sh", script(lines)...)
 		return stdout + stderr
 	}
-	read := func(name string) string {
-		text, err := os.ReadFile(filepath.Join(dir, name))
-		require.NoError(t, err)
-		return strings.TrimSpace(string(text))
-	}
+	read := func(name string) string { return strings.TrimSpace(readText(t, dir, name)) }
 
 	shell(0, prepare)
 	trust := servertest.NewAuthority(t).Config()
